@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(tutti VERSION 0.1.0 DESCRIPTION "Faster collective communication" LANGUAGES C CXX)
+
+option(TUTTI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TUTTI_WERROR "Treat compiler warnings as errors" OFF)
+set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize")
+
+include(GNUInstallDirs)
+include(cmake/Layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Lowest layer first.
+foreach(layer kernels topology schedule transport engine algorithms planner communicator mpi cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+if(TUTTI_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,57 @@
+// Element-wise reduction of buffers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "tutti/types.hpp"
+
+namespace tutti {
+
+/// How a run of elements is stored.
+enum class Encoding : std::uint8_t {
+  exact,    ///< In the user's type.
+  partial,  ///< In the type that accumulates: float32 for float16 and bfloat16, otherwise the same as `exact`.
+};
+
+/// One operation on one type. Buffers need no alignment. An element's result depends on nothing but its operands: not
+/// on its position, the buffer's length or the processor.
+struct Reduction {
+  Type type;
+  Op op;
+  std::uint8_t element_bytes;
+  std::uint8_t partial_bytes;
+  /// Whether every order of reduction gives the same bits, as it does for integers.
+  bool any_order;
+  /// out = left op right over `bytes` of exact elements. `out` may be `left` or `right`, and overlaps nothing else.
+  void (*combine)(std::byte* out, const std::byte* left, const std::byte* right, std::size_t bytes) noexcept;
+};
+
+/// Null if the operation is not defined on the type. The result lives as long as the program.
+const Reduction* find_reduction(Type type, Op op) noexcept;
+
+/// An operand of `fold`. Terms are pushed on a stack in turn; after each, the top two entries are replaced by their
+/// reduction `joins` times. So joins of 0, 1, 0, 2 mean (a op b) op (c op d).
+struct Term {
+  const std::byte* data;
+  Encoding encoding;
+  std::uint8_t joins;
+};
+
+/// The deepest stack that `fold` accepts.
+constexpr int kMaxFoldDepth = 32;
+
+/// Reduces terms that each stand for `bytes` of exact elements. Reads each term once, accumulates in the partial type
+/// and rounds once, into `out`. `out` may be the data of a term with its encoding. A single term is only re-encoded.
+void fold(const Reduction& reduction, std::span<const Term> terms, std::byte* out, Encoding out_encoding,
+          std::size_t bytes) noexcept;
+
+std::string_view name_of(Type type) noexcept;
+std::string_view name_of(Op op) noexcept;
+
+/// The instruction set that the kernels use on this processor, such as "AVX2".
+std::string_view simd_level() noexcept;
+
+}  // namespace tutti

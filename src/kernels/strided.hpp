@@ -1,0 +1,49 @@
+// Where an element's bytes lie in memory, and copies between that form and a packed stream.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace tutti {
+
+/// The bytes of one element, in the order in which they travel, as offsets from the element's address. Element i of an
+/// array lies i * extent() bytes after the first. Immutable and cheap to copy; its memory grows with the description,
+/// not with the data.
+class Strided {
+ public:
+  struct Field;
+
+  /// `bytes` adjacent bytes at offset 0.
+  static Strided run(std::uint64_t bytes);
+  /// `count` copies of `element`, `stride` bytes apart. The stride may be zero or negative.
+  static Strided repeat(const Strided& element, std::uint64_t count, std::int64_t stride);
+  /// The fields, one after another.
+  static Strided sequence(std::span<const Field> fields);
+
+  /// The same bytes with another distance between array elements. Until this is called, the extent is size().
+  [[nodiscard]] Strided with_extent(std::int64_t extent) const;
+
+  /// Bytes of data in one element.
+  [[nodiscard]] std::uint64_t size() const noexcept;
+  [[nodiscard]] std::int64_t extent() const noexcept;
+  /// The offset of the first byte that travels.
+  [[nodiscard]] std::int64_t first() const noexcept;
+  /// Whether an array of `count` elements is one ascending run of bytes, from first().
+  [[nodiscard]] bool is_run(std::uint64_t count) const noexcept;
+
+  /// Copies bytes [offset, offset + bytes) of the packed form of the array at `array`. The range may start and end
+  /// anywhere, also inside an element. `array` may be null where the offsets are addresses.
+  void pack(std::byte* packed, const std::byte* array, std::uint64_t offset, std::size_t bytes) const noexcept;
+  /// The inverse of `pack`. Writes no byte in the gaps.
+  void unpack(std::byte* array, const std::byte* packed, std::uint64_t offset, std::size_t bytes) const noexcept;
+};
+
+/// `count` elements, each one extent after the last, the first at `offset`.
+struct Strided::Field {
+  std::int64_t offset;
+  std::uint64_t count;
+  Strided element;
+};
+
+}  // namespace tutti

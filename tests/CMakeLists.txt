@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# tutti_test(NAME SOURCES file... USES target...) makes the program test_NAME, which CTest runs as one test.
+function(tutti_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;USES")
+  add_executable(test_${name} ${test_SOURCES})
+  target_compile_options(test_${name} PRIVATE -O1) # Tests take longer to compile than to run.
+  target_link_libraries(test_${name} PRIVATE ${test_USES} GTest::gtest_main rapidcheck)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" LABELS unit TIMEOUT 600)
+endfunction()
+
+foreach(layer kernels topology schedule transport engine algorithms planner communicator mpi cli)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
