@@ -14,7 +14,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # Lowest layer first.
-foreach(layer kernels topology schedule transport engine algorithms planner communicator mpi cli)
+foreach(layer kernels topology topology/links schedule transport engine algorithms planner communicator mpi cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()
