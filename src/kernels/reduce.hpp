@@ -16,6 +16,8 @@ enum class Encoding : std::uint8_t {
   partial,  ///< In the type that accumulates: float32 for float16 and bfloat16, otherwise the same as `exact`.
 };
 
+struct Casts;
+
 /// One operation on one type. Buffers need no alignment. An element's result depends on nothing but its operands: not
 /// on its position, the buffer's length or the processor.
 struct Reduction {
@@ -27,9 +29,14 @@ struct Reduction {
   bool any_order;
   /// out = left op right over `bytes` of exact elements. `out` may be `left` or `right`, and overlaps nothing else.
   void (*combine)(std::byte* out, const std::byte* left, const std::byte* right, std::size_t bytes) noexcept;
+  /// The same over `bytes` of partial elements.
+  decltype(combine) combine_partial;
+  /// How `fold` converts to and from the partial type. Null if the type has only one encoding.
+  const Casts* casts;
 };
 
-/// Null if the operation is not defined on the type. The result lives as long as the program.
+/// Null if the operation is not defined on the type, or the compiler lacks the type. The result lives as long as the
+/// program. scalar.hpp defines each operation.
 const Reduction* find_reduction(Type type, Op op) noexcept;
 
 /// An operand of `fold`. Terms are pushed on a stack in turn; after each, the top two entries are replaced by their

@@ -1,0 +1,1 @@
+tutti_test(kernels SOURCES combine_test.cpp fold_test.cpp strided_test.cpp support.cpp USES tutti_kernels)
