@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 
-#include "kernels/reduce.hpp"
+#include "kernels/encoding.hpp"
 
 namespace tutti {
 
@@ -16,13 +16,18 @@ struct Cast {
 
 /// One type's casts.
 struct Casts {
-  std::array<Cast, static_cast<std::size_t>(Encoding::partial) + 1> by_encoding;
+  std::array<Cast, kEncodingCount> by_encoding;
+
+  constexpr Cast& operator[](Encoding encoding) { return by_encoding[static_cast<std::size_t>(encoding)]; }
+  constexpr Cast operator[](Encoding encoding) const { return by_encoding[static_cast<std::size_t>(encoding)]; }
 };
 
 /// One instruction set's casts.
 struct CastTable {
   Casts float16;
   Casts bfloat16;
+  Casts float32;
+  Casts float64;
 };
 
 }  // namespace tutti

@@ -24,6 +24,9 @@ constexpr std::array<std::string_view, kOpCount> kOpNames = {
     "sum", "product", "min", "max",
     "logical_and", "logical_or", "logical_xor", "bit_and", "bit_or", "bit_xor",
     "min_location", "max_location"};
+
+constexpr std::array<std::string_view, kEncodingCount> kEncodingNames = {
+    "exact", "partial", "fp32", "bf16", "fp16", "fp8", "int8"};
 // clang-format on
 
 /// The value may come from a peer's memory, in a call that is already known to be wrong.
@@ -40,6 +43,8 @@ const Reduction* find_reduction(Type type, Op op) noexcept { return best_table()
 std::string_view name_of(Type type) noexcept { return name_in(kTypeNames, type); }
 
 std::string_view name_of(Op op) noexcept { return name_in(kOpNames, op); }
+
+std::string_view name_of(Encoding encoding) noexcept { return name_in(kEncodingNames, encoding); }
 
 std::string_view simd_level() noexcept { return best_table().simd_level; }
 

@@ -6,15 +6,10 @@
 #include <span>
 #include <string_view>
 
+#include "kernels/encoding.hpp"
 #include "tutti/types.hpp"
 
 namespace tutti {
-
-/// How a run of elements is stored.
-enum class Encoding : std::uint8_t {
-  exact,    ///< In the user's type.
-  partial,  ///< In the type that accumulates: float32 for float16 and bfloat16, otherwise the same as `exact`.
-};
 
 struct Casts;
 
@@ -51,7 +46,8 @@ struct Term {
 constexpr int kMaxFoldDepth = 32;
 
 /// Reduces terms that each stand for `bytes` of exact elements. Reads each term once, accumulates in the partial type
-/// and rounds once, into `out`. `out` may be the data of a term with its encoding. A single term is only re-encoded.
+/// and rounds once, into `out`. `out` may be the data of a term with its encoding. A single term is only re-encoded,
+/// whatever the operation: that is how data is cast to and from a wire format.
 void fold(const Reduction& reduction, std::span<const Term> terms, std::byte* out, Encoding out_encoding,
           std::size_t bytes) noexcept;
 

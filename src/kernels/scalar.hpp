@@ -151,15 +151,19 @@ struct Element {
   }
 };
 
-template <class Code, int kMantissaBits>
-struct Element<Minifloat<Code, kMantissaBits>> {
-  using Format = Minifloat<Code, kMantissaBits>;
+/// A format with a `Code` type, and `narrow` and `widen` between that and float.
+template <class Format>
+struct Coded {
+  using Code = typename Format::Code;
   using Value = float;
   static constexpr std::size_t kBytes = sizeof(Code);
 
   TUTTI_HOST_DEVICE static float load(const std::byte* from) { return Format::widen(Element<Code>::load(from)); }
   TUTTI_HOST_DEVICE static void store(std::byte* to, float value) { Element<Code>::store(to, Format::narrow(value)); }
 };
+
+template <class Code, int kMantissaBits>
+struct Element<Minifloat<Code, kMantissaBits>> : Coded<Minifloat<Code, kMantissaBits>> {};
 
 template <class Pair, class First, class Second>
 struct PackedPair {

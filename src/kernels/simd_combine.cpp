@@ -77,9 +77,6 @@ HWY_INLINE V apply(scalar::Logical<BitOperation> /*op*/, D d, V a, V b) {
   return apply(BitOperation{}, d, hn::Min(a, one), hn::Min(b, one));
 }
 
-template <class T>
-constexpr bool kIsComplex = std::is_same_v<T, scalar::Complex<float>> || std::is_same_v<T, scalar::Complex<double>>;
-
 template <class T, class Lane = typename Elements<T>::Lane>
 constexpr bool kFitsVectors = std::is_integral_v<Lane> || std::is_same_v<Lane, float> || std::is_same_v<Lane, double>;
 
@@ -91,7 +88,7 @@ HWY_INLINE std::size_t combine_vectors(D d, std::byte* out, const std::byte* lef
   for (; done + kStep <= bytes; done += kStep) {
     const auto a = Elements<T>::load(d, left + done);
     const auto b = Elements<T>::load(d, right + done);
-    if constexpr (kIsComplex<T>) {
+    if constexpr (std::is_same_v<T, scalar::Complex<hn::TFromD<D>>>) {
       Elements<T>::store(d, out + done, complex_product(d, a, b));
     } else {
       Elements<T>::store(d, out + done, apply(Operation{}, d, a, b));

@@ -54,6 +54,20 @@ class Copier {
                 reinterpret_cast<const void*>(kPack ? at.array : at.packed), bytes);
   }
 
+  /// A run of between kBytes and twice as many, as two moves that overlap.
+  template <std::size_t kBytes>
+  static void copy_ends(Cursor at, std::uint64_t bytes) {
+    copy(at, kBytes);
+    copy(at + Cursor{bytes - kBytes, bytes - kBytes}, kBytes);
+  }
+
+  /// Spares the call to memcpy for the lengths that most fields have.
+  static void copy_field(Cursor at, std::uint64_t bytes) {
+    if (bytes < 4 || bytes > 32) return copy(at, bytes);
+    if (bytes < 8) return copy_ends<4>(at, bytes);
+    return bytes <= 16 ? copy_ends<8>(at, bytes) : copy_ends<16>(at, bytes);
+  }
+
   /// Runs of exactly kBytes.
   template <std::size_t kBytes>
   static void fixed_runs(Cursor at, Cursor step, std::uint64_t count) {
@@ -61,14 +75,9 @@ class Copier {
     for (; count != 0; --count, at = at + step) copy(at, kBytes);
   }
 
-  /// Runs of between kBytes and twice as many, as two moves that overlap.
   template <std::size_t kBytes>
   static void paired_runs(std::uint64_t bytes, Cursor at, Cursor step, std::uint64_t count) {
-    const Cursor last{bytes - kBytes, bytes - kBytes};
-    for (; count != 0; --count, at = at + step) {
-      copy(at, kBytes);
-      copy(at + last, kBytes);
-    }
+    for (; count != 0; --count, at = at + step) copy_ends<kBytes>(at, bytes);
   }
 
   static void runs(std::uint64_t bytes, Cursor at, Cursor step, std::uint64_t count) {
@@ -136,7 +145,7 @@ class Copier {
         const std::uint64_t skipped = next - start;
         const std::uint64_t length = std::min(end, piece.end) - next;
         if (!piece.node) {
-          copy(piece_at + Cursor{skipped, skipped}, length);
+          copy_field(piece_at + Cursor{skipped, skipped}, length);
         } else if (&piece != heaviest) {
           element_range(piece.node.get(), piece_at, skipped, length);
         } else {

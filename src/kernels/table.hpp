@@ -51,8 +51,8 @@ class TableBuilder {
     builder.add_integer<std::uint64_t>(Type::uint64);
     builder.add_real<scalar::Float16>(Type::float16, &casts.float16);
     builder.add_real<scalar::Bfloat16>(Type::bfloat16, &casts.bfloat16);
-    builder.add_real_and_complex<float>(Type::float32, Type::complex64);
-    builder.add_real_and_complex<double>(Type::float64, Type::complex128);
+    builder.add_real_and_complex<float>(Type::float32, Type::complex64, &casts.float32);
+    builder.add_real_and_complex<double>(Type::float64, Type::complex128, &casts.float64);
     builder.add_real_and_complex<long double>(Type::long_double, Type::complex_long_double);
 #if TUTTI_HAS_FLOAT128
     builder.add_real_and_complex<scalar::Float128>(Type::float128, Type::complex256);

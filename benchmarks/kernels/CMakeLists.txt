@@ -1,0 +1,12 @@
+add_executable(bench_reduce reduce.cpp)
+target_link_libraries(bench_reduce PRIVATE tutti_kernels fmt::fmt-header-only)
+
+find_path(TUTTI_ZFP_INCLUDE_DIR zfp.h)
+find_library(TUTTI_ZFP_LIBRARY zfp)
+if(TUTTI_ZFP_INCLUDE_DIR AND TUTTI_ZFP_LIBRARY)
+  add_executable(bench_casts casts.cpp)
+  target_include_directories(bench_casts SYSTEM PRIVATE ${TUTTI_ZFP_INCLUDE_DIR})
+  target_link_libraries(bench_casts PRIVATE tutti_kernels fmt::fmt-header-only ${TUTTI_ZFP_LIBRARY})
+else()
+  message(STATUS "ZFP was not found, so bench_casts is not built")
+endif()
