@@ -4,10 +4,12 @@
 //
 // Speeds count the bytes of the user's type once, also for the sum that adds such values to encoded ones in place.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zfp.h>
 
 #include <array>
 #include <cmath>
+#include <cstdio>
 #include <random>
 #include <span>
 
@@ -167,7 +169,7 @@ class CastBenchmark {
 }  // namespace
 }  // namespace tutti::bench
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace tutti;
   const std::string_view level = argc > 1 ? argv[1] : simd_level();
   std::vector<std::string_view> levels;
@@ -182,4 +184,7 @@ int main(int argc, char** argv) {
   fmt::print(stderr, "bench_casts: this processor has no instruction set '{}': choose from {}\n", level,
              fmt::join(levels, ", "));
   return 2;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "bench_casts: %s\n", error.what());
+  return 1;
 }

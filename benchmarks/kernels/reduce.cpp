@@ -2,8 +2,10 @@
 #include "kernels/reduce.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
+#include <cstdio>
 
 #include "kernels/strided.hpp"
 #include "timing.hpp"
@@ -81,11 +83,14 @@ void time_strided(std::byte* packed, std::byte* array) {
 }  // namespace
 }  // namespace tutti::bench
 
-int main() {
+int main() try {
   using namespace tutti::bench;
   const Buffer out(kSegmentBytes), in(8 * kSegmentBytes);
   fmt::print("Instruction set: {}\n", tutti::simd_level());
   time_combine(out.data(), in.data());
   time_fold(out.data(), in.data());
   time_strided(out.data(), in.data());
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "bench_reduce: %s\n", error.what());
+  return 1;
 }
