@@ -27,7 +27,7 @@ std::vector<Path> read_paths(const Json& document, Collective collective, Rank r
   const std::vector<Json> rows = document["plan"].items();
   if (rows.empty() || rows[0].items().size() < 2) document["plan"].mismatch("paths of at least two entries");
   const std::size_t length = rows[0].items().size();
-  // Gossip lets a plan of one piece leave its chunks out.
+  // A plan of one piece needs no chunks.
   const bool implied = pieces == 1 && !document.has("chunks");
   const std::vector<Json> chunks = implied ? std::vector<Json>{} : document["chunks"].items(rows.size());
   const int most = collective == Collective::broadcast ? pieces - 1 : pieces;

@@ -1,0 +1,1 @@
+tutti_layer(svg SOURCES drawing.cpp USES fmt::fmt-header-only)
