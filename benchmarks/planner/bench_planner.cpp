@@ -34,7 +34,7 @@ void measure(const std::vector<links::LinkGraph>& graphs, std::string_view name)
     slowest = std::max(slowest, solution.assessment.time);
     most_pieces = std::max(most_pieces, solution.plan.pieces);
   }
-  std::printf("%-10s %8.3f s  gap %6.3f%%  %4d pieces  %.6g block times\n", std::string(name).c_str(), longest,
+  std::printf("%-10s %8.4f s  gap %6.3f%%  %4d pieces  %.6g block times\n", std::string(name).c_str(), longest,
               100 * widest_gap, most_pieces, slowest);
 }
 

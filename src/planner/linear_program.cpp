@@ -62,29 +62,17 @@ class RouteProgram {
     return model_.isProvenOptimal();
   }
 
-  [[nodiscard]] Prices prices() const {
+  [[nodiscard]] Prices prices(double floor = 0) const {
     Prices prices(network_.links());
     for (int link = 0; link < network_.links(); ++link) {
-      prices[link] = std::max(0.0, -model_.getRowPrice()[link]) / (network_.capacity(link) * scale_);
+      prices[link] = std::max(floor, -model_.getRowPrice()[link]) / (network_.capacity(link) * scale_);
     }
     return prices;
   }
 
-  /// Whether any route would lower the objective.
-  bool add_cheaper_routes() {
-    const Prices link_prices = prices();
-    const double dearest = *std::max_element(link_prices.begin(), link_prices.end());
-    router_.set_prices(link_prices, toll_ + dearest * 1e-10);
-    for (std::size_t index = 0; index < pool_.size(); ++index) {
-      const Demand& demand = problem_.demands[index];
-      const Hops hops = router_.cheapest(demand);
-      const double cost = demand.blocks * price_of(network_, hops, link_prices) + objective(index, hops);
-      if (cost > model_.getRowPrice()[demand_row(index)] - 1e-9) continue;
-      const std::size_t known = pool_[index].size();
-      if (add_pieces(pool_[index], hops, 0) == known) add_column(index, known);
-    }
-    return !costs_.empty();
-  }
+  /// Whether any route would lower the objective. Most links have no price, and a route that is cheap only for using a
+  /// thin one of those gains next to nothing. So the first search gives each link a small price by its thinness.
+  bool add_cheaper_routes() { return add_routes(prices(1e-3 / network_.links())) || add_routes(prices()); }
 
   /// From here on, T stays and the hops that the average block takes are minimised. The program must be solved.
   void minimise_hops() {
@@ -114,6 +102,21 @@ class RouteProgram {
 
   [[nodiscard]] double objective(std::size_t demand, const Hops& hops) const {
     return toll_ * problem_.demands[demand].blocks * static_cast<double>(hops.size());
+  }
+
+  bool add_routes(const Prices& search_prices) {
+    const Prices link_prices = prices();
+    const double dearest = *std::max_element(link_prices.begin(), link_prices.end());
+    router_.set_prices(search_prices, toll_ + dearest * 1e-10);
+    for (std::size_t index = 0; index < pool_.size(); ++index) {
+      const Demand& demand = problem_.demands[index];
+      const Hops hops = router_.cheapest(demand);
+      const double cost = demand.blocks * price_of(network_, hops, link_prices) + objective(index, hops);
+      if (cost > model_.getRowPrice()[demand_row(index)] - 1e-9) continue;
+      const std::size_t known = pool_[index].size();
+      if (add_pieces(pool_[index], hops, 0) == known) add_column(index, known);
+    }
+    return !costs_.empty();
   }
 
   void add_column(std::size_t demand, std::size_t strand) {

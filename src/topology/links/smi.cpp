@@ -47,6 +47,9 @@ class Matrix {
       refuse("line {}: the matrix is cut off: line {} names {} GPUs, but the row of GPU{} is missing",
              rows_.empty() ? header->number : rows_.back()->number, header->number, gpus_, rows_.size());
     }
+    if (rows_.back() == &lines.back() && rows_.back()->words.size() < rows_[0]->words.size()) {
+      refuse("line {}: the text is cut off in the row of GPU{}", lines.back().number, gpus_ - 1);
+    }
     check_symmetry();
   }
 

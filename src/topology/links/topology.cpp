@@ -95,8 +95,7 @@ LinkGraph torus(std::string_view source, const std::vector<int>& sides, double b
 LinkGraph parse_topology(std::string_view text, const Hardware& hardware) {
   const std::vector<Line> lines = split_lines(text, "|>`\"");  // A paste may be quoted, or set as a table.
   if (lines.empty()) refuse("there is no text in it");
-  const std::string& first = lines[0].words[0];
-  if (first.starts_with('{') || first.starts_with("//") || first.starts_with("/*")) {
+  if (lines[0].words[0].starts_with('{') || text.find(R"("links")") != std::string_view::npos) {
     if (hardware.link_bandwidth || describes_gpus(hardware)) {
       refuse("a JSON link graph states its own links and bandwidths; change them there, not by options");
     }

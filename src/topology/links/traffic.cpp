@@ -1,7 +1,9 @@
 #include "links/traffic.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <cctype>
+#include <span>
 
 #include "links/refuse.hpp"
 #include "links/text.hpp"
@@ -14,53 +16,82 @@ struct Row {
   std::vector<double> values;
 };
 
-bool is_label(const std::string& word) {
-  return std::isdigit(static_cast<unsigned char>(word[0])) == 0 && word[0] != '-' && word[0] != '+' && word[0] != '.';
+bool is_label(std::string_view word) { return word.find_first_of("0123456789+-.") != 0; }
+
+/// A title or a line of column names begins with two labels, and has too few numbers to be a row with one bad entry.
+bool is_heading(const Line& line, std::size_t ranks) {
+  const std::size_t labels = std::count_if(line.words.begin(), line.words.end(), is_label);
+  return is_label(line.words[0]) && (line.words.size() == 1 || is_label(line.words[1])) &&
+         line.words.size() - labels + 1 < ranks;
 }
 
-/// A title, a comment or a line of column names has a label where a row has its second entry.
-bool is_heading(const Line& line) {
-  return line.words[0].starts_with('#') ||
-         (is_label(line.words[0]) && is_label(line.words.size() > 1 ? line.words[1] : line.words[0]));
+bool names_columns(const Line& line, std::size_t ranks) {
+  const auto is_name = [](std::string_view word) { return is_label(word) && word.back() >= '0' && word.back() <= '9'; };
+  return line.words.size() >= ranks && std::ranges::all_of(std::span(line.words).last(ranks), is_name);
 }
 
-std::vector<Row> read_rows(std::string_view text) {
-  // Where semicolons or tabs part the entries, a comma is a decimal mark or groups digits, and which is not known.
+/// Sorting puts GPU10 before GPU2, which would give the wrong ranks their sizes.
+void check_order(std::string_view label, std::size_t rank, int line) {
+  const std::optional<int> number = number_after("", label.substr(label.find_last_not_of("0123456789") + 1));
+  if (number && static_cast<std::size_t>(*number) != rank) {
+    refuse("line {}: \"{:.40}\" is where rank {} should be; order rows and columns by rank, from 0", line, label, rank);
+  }
+}
+
+Row read_row(const Line& line, std::size_t index) {
+  const bool labelled = is_label(line.words[0]) && line.words.size() > 1;
+  if (labelled) check_order(line.words[0], index, line.number);
+  Row row{line.number, {}};
+  for (const std::string& word : std::span(line.words).subspan(labelled ? 1 : 0)) {
+    if (word.starts_with('#')) break;
+    row.values.push_back(to_number(word).value_or(-1));
+    if (row.values.back() >= 0 && row.values.back() <= max_blocks) continue;
+    refuse("line {}: \"{:.40}\" is no size; write a number from 0 to {}, such as 1500 or 0.25", line.number, word,
+           max_blocks);
+  }
+  return row;
+}
+
+std::vector<double> joined(const std::vector<Row>& rows) {
+  std::vector<double> values;
+  for (const Row& row : rows) values.insert(values.end(), row.values.begin(), row.values.end());
+  return values;
+}
+
+std::vector<Row> read_rows(std::string_view text, std::size_t ranks) {
   const bool bracketed = text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())).starts_with('[');
+  // Where semicolons or tabs part the entries, a comma is a decimal mark or groups digits, and which is not known.
   const bool commas_part = bracketed || text.find_first_of(";\t") == std::string_view::npos;
   std::vector<Row> rows;
-  for (const Line& line : split_lines(text, commas_part ? ",|\"[]" : ";|\"")) {
-    if (is_heading(line)) continue;
-    Row& row = rows.emplace_back(Row{line.number, {}});
-    for (auto word = line.words.begin() + (is_label(line.words[0]) ? 1 : 0); word != line.words.end(); ++word) {
-      if (word->starts_with('#')) break;
-      const double value = to_number(*word).value_or(-1);
-      if (value < 0 || value > max_blocks) {
-        refuse("line {}: \"{:.40}\" is no size; write a number from 0 to {}, such as 1500 or 0.25", line.number, *word,
-               max_blocks);
-      }
-      row.values.push_back(value);
+  for (const Line& line : split_lines(text, commas_part ? ",|`\"[]" : ";|`\"")) {
+    if (line.words[0].starts_with('#')) continue;
+    if (!rows.empty() || !is_heading(line, ranks)) {
+      rows.push_back(read_row(line, rows.size()));
+    } else if (names_columns(line, ranks)) {
+      for (std::size_t rank = 0; rank < ranks; ++rank)
+        check_order(std::span(line.words).last(ranks)[rank], rank, line.number);
     }
   }
-  if (!bracketed) return rows;
-
+  if (rows.empty()) refuse("found no row of numbers");
   // A nested list may break its lines anywhere.
-  Row all{rows.empty() ? 1 : rows[0].line, {}};
-  for (const Row& row : rows) all.values.insert(all.values.end(), row.values.begin(), row.values.end());
-  return {all};
+  return bracketed ? std::vector{Row{rows[0].line, joined(rows)}} : rows;
 }
 
 /// The entries row after row. A single row or column may hold them all.
 std::vector<double> entries(const std::vector<Row>& rows, std::size_t height, std::size_t width) {
-  std::vector<double> values;
-  for (const Row& row : rows) values.insert(values.end(), row.values.begin(), row.values.end());
-  if (values.size() == height * width && (rows.size() == 1 || rows.size() == values.size())) return values;
+  std::vector<double> values = joined(rows);
+  const auto is_single = [](const Row& row) { return row.values.size() == 1; };
+  if (values.size() == height * width && (rows.size() == 1 || std::all_of(rows.begin(), rows.end(), is_single))) {
+    return values;
+  }
   for (const Row& row : rows) {
     if (row.values.size() == width) continue;
-    refuse("line {}: found {} numbers; expected {} in {}, one for each rank", row.line, row.values.size(), width,
-           height == 1 ? "one row" : "each row");
+    refuse("line {}: found {} numbers ({:.60}); expected a table of {} by {}", row.line, row.values.size(),
+           fmt::to_string(fmt::join(row.values, " ")), height, width);
   }
-  if (rows.size() != height) refuse("found {} rows of numbers; expected {}", rows.size(), height);
+  if (rows.size() != height) {
+    refuse("lines {} to {} hold {} rows of numbers; expected {}", rows[0].line, rows.back().line, rows.size(), height);
+  }
   return values;
 }
 
@@ -69,7 +100,7 @@ std::vector<double> entries(const std::vector<Row>& rows, std::size_t height, st
 Traffic parse_traffic(std::string_view text, const Plan& plan) {
   if (plan.collective == Collective::broadcast) refuse("a broadcast has one message, so it takes no traffic table");
   const bool square = plan.collective == Collective::alltoall;
-  const std::vector<double> values = entries(read_rows(text), square ? plan.ranks : 1, plan.ranks);
+  const std::vector<double> values = entries(read_rows(text, plan.ranks), square ? plan.ranks : 1, plan.ranks);
   Traffic traffic;
   for (const Message& message : plan.messages) {
     const Rank column = square || plan.collective == Collective::scatter ? message.destination : message.source;

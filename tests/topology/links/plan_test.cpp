@@ -136,8 +136,11 @@ TEST(Traffic, OtherCollectivesTakeOneNumberForEachRank) {
 
 TEST(Traffic, RefusesWithTheLine) {
   expect_refusals("0;1;2\n3;0;4\n5;6;0\n", parse_alltoall,
-                  {{"3;0;4", "3;0", "line 2: found 2 numbers; expected 3"},
-                   {"5;6;0\n", "", "found 2 rows of numbers; expected 3"},
+                  {{"3;0;4", "3;0", "line 2: found 2 numbers (3 0); expected a table of 3 by 3"},
+                   {"5;6;0\n", "", "lines 1 to 2 hold 2 rows of numbers; expected 3"},
+                   {"0;1;2", "r0;r2;r1\n0;1;2", "line 1: \"r2\" is where rank 1 should be"},
+                   {"3;0;4", "r2;3;0;4", "line 2: \"r2\" is where rank 1 should be"},
+                   {"3;0;4", "r1;n/a;0;4", "line 2: \"n/a\" is no size"},
                    {"6", "-6", "line 3: \"-6\" is no size"},
                    {"6", "nan", "line 3: \"nan\" is no size"},
                    {"6", "6,5", "line 3: \"6,5\" is no size"}});

@@ -133,6 +133,8 @@ TEST(NvidiaSmi, RefusesWithTheLineOrTheGpus) {
                    {"GPU", "TPU", "found no line of columns"}});
   EXPECT_TRUE(refuses([] { parse(uniform_matrix(129, "SYS")); }, "line 1: a plan is for 2 to 128 GPUs"));
   EXPECT_TRUE(refuses([] { parse("\tGPU0\tCPU Affinity\nGPU0\t X \t0-7\n"); }, "this machine has 1"));
+  const std::string_view whole = islands;
+  EXPECT_TRUE(refuses([&] { parse(whole.substr(0, whole.rfind("-15"))); }, "line 5: the text is cut off"));
   EXPECT_TRUE(refuses([] { parse(" \n"); }, "no text"));
 }
 

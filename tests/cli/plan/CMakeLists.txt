@@ -1,0 +1,1 @@
+tutti_test(plan_command SOURCES command_test.cpp USES tutti_plan_command)
