@@ -2,11 +2,16 @@ cmake_minimum_required(VERSION 3.22)
 project(tutti VERSION 0.1.0 DESCRIPTION "Faster collective communication" LANGUAGES C CXX)
 
 option(TUTTI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TUTTI_MPI "Build the front ends for the MPIs that are found" ON)
 option(TUTTI_WERROR "Treat compiler warnings as errors" OFF)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize")
 
 include(GNUInstallDirs)
 include(cmake/Layers.cmake)
+include(cmake/FindMpiHeaders.cmake)
+
+# The build tree has the same shape as an installed one.
+set(TUTTI_MODULE_DIR ${CMAKE_INSTALL_LIBDIR}/tutti)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -1,0 +1,40 @@
+#include "algorithms/cost.hpp"
+
+#include <algorithm>
+
+#include "algorithms/algorithm.hpp"
+
+namespace tutti {
+
+Cost node_stage(const Problem& problem, int hops, double messages, double bytes, int streams) {
+  if (problem.width() == 1) return {};
+  const LinkRates& rates = problem.model.node;
+  const double segment = problem.options.pacing.segment_bytes;
+  const double first = std::min(segment, bytes / std::max(messages, 1.0)) * rates.per_byte;
+  return {hops * (rates.latency + first) + messages * rates.overhead,
+          bytes * rates.per_byte + bytes / segment * rates.overhead, 0, streams};
+}
+
+Cost network_stage(const Problem& problem, int hops, int senders, int peers, double bytes) {
+  if (problem.nodes() == 1 || peers == 0) return {};
+  const LinkRates& rates = problem.model.network;
+  const double segment = problem.options.pacing.segment_bytes;
+  const double per_byte = std::max(rates.per_byte, problem.model.stream_per_byte / senders);
+  const double message = bytes / senders / peers;
+  // A relay can pass a segment on only once it has all of it, and a long message starts with the receiver's consent.
+  const double fill = (hops - 1) * std::min(segment, message) * per_byte + (message > segment ? rates.latency : 0);
+  // The ranks of a node share its adapter, which is several times quicker with a message than one of them.
+  const double messages = std::max(peers - hops, 0) + (senders - 1) * peers / 4.0;
+  return {hops * rates.latency + messages * rates.overhead + fill, bytes / senders / segment * rates.overhead,
+          bytes * per_byte};
+}
+
+Cost overlapped(const Problem& problem, const Cost& first, int pieces, const Cost& second) {
+  const double head =
+      std::min(1.0, double(problem.options.pacing.segment_bytes) * pieces / std::max(problem.bytes, 1.0));
+  Cost cost = first + second;
+  cost.wire = std::max(first.wire, second.wire) + std::min(first.wire, second.wire) * head;
+  return cost;
+}
+
+}  // namespace tutti

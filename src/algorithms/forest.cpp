@@ -1,0 +1,211 @@
+#include "algorithms/forest.hpp"
+
+#include <algorithm>
+
+namespace tutti {
+
+Forest::Forest(ScheduleBuilder& schedule, const Job& job, Rank anchor)
+    : schedule_(schedule), job_(job), anchor_(anchor), node_trees_(job.options.leaders) {
+  for (int lane = 0; lane < job.options.leaders; ++lane) own_leaders_.push_back(leader(lane, job.node()));
+}
+
+void Forest::cut(const Region& whole, std::span<const int> owners) {
+  const int lanes = job_.options.leaders;
+  const std::uint64_t count = owners.size() * lanes;
+  // Pieces that start on a cache line keep two leaders off the same one.
+  const std::uint64_t element = job_.call.reduction != nullptr ? job_.call.reduction->element_bytes : 1;
+  const std::uint64_t grain = whole.bytes >= count * element * 1024 ? element * 64 : element;
+  const std::uint64_t grains = (whole.bytes + grain - 1) / grain;
+  pieces.reserve(count);
+  for (std::uint64_t i = 0, offset = 0; i < count && (offset < whole.bytes || i == 0); ++i) {
+    const std::uint64_t bytes = std::min((grains / count + (i < grains % count ? 1 : 0)) * grain, whole.bytes - offset);
+    pieces.push_back({whole.part(offset, bytes), static_cast<int>(i % lanes), owners[i / lanes]});
+    offset += bytes;
+  }
+}
+
+void Forest::add_piece_of(Rank rank, const Region& region) {
+  const int node = job_.layout.node_of(rank), lanes = job_.options.leaders;
+  const Range members = job_.layout.node(node);
+  const int member = job_.layout.position_of(rank) - members.first;
+  pieces.push_back({region, ((member + 1) * lanes - 1) / members.size(), node});
+}
+
+void Forest::read() {
+  for (Piece& piece : pieces) piece.value = ScheduleBuilder::read(piece.region);
+}
+
+const Tree& Forest::node_tree(int lane) {
+  std::optional<Tree>& tree = node_trees_[lane];
+  if (!tree)
+    tree = job_.options.inside ? tutti::node_tree(job_.layout, *job_.options.inside, own_leaders_[lane], job_.me)
+                               : flat_tree(job_.layout, job_.layout.node(job_.node()), own_leaders_[lane], job_.me);
+  return *tree;
+}
+
+Tree Forest::network_tree(int lane, int owner, int skipped) const {
+  return tutti::network_tree(job_.layout, job_.options.network, lane_at(lane), owner, job_.node(), skipped);
+}
+
+template <class Visit>
+void Forest::stage(bool rotated, const Visit& visit) {
+  const auto first = !rotated ? pieces.begin() : std::find_if(pieces.begin(), pieces.end(), [&](const Piece& piece) {
+    return piece.owner > job_.node();
+  });
+  std::for_each(first, pieces.end(), visit);
+  std::for_each(pieces.begin(), first, visit);
+  schedule_.next_stage();
+}
+
+Value Forest::fold(Encoding encoding) {
+  const auto by_position = [](const auto& a, const auto& b) { return a.first < b.first; };
+  if (!std::is_sorted(parts_.begin(), parts_.end(), by_position)) std::sort(parts_.begin(), parts_.end(), by_position);
+  terms_.clear();
+  for (const auto& part : parts_) terms_.push_back(part.second);
+  set_joins(std::span(terms_), [&](std::size_t i) { return job_.layout.gap(parts_[i].first); });
+  parts_.clear();
+  return schedule_.reduce(terms_, encoding);
+}
+
+void Forest::reduce_up(Piece& piece, const Tree& tree, int own_position) {
+  if (!tree.children.empty()) {
+    parts_.emplace_back(own_position, *piece.value);
+    for (const Tree::Branch& child : tree.children)
+      parts_.emplace_back(child.positions.first, schedule_.receive(child.rank, piece.region.bytes,
+                                                                   child.leaf ? Encoding::exact : schedule_.partial()));
+    piece.value = fold(tree.parent == kNoRank ? Encoding::exact : schedule_.partial());
+  }
+  if (tree.parent == kNoRank) return;
+  schedule_.send(*piece.value, tree.parent);
+  piece.value.reset();
+}
+
+void Forest::reduce_in_node() {
+  const int position = job_.layout.position_of(job_.me);
+  stage(true, [&](Piece& piece) { reduce_up(piece, node_tree(piece.lane), position); });
+}
+
+void Forest::reduce_across() {
+  // In a flat tree two leaders exchange the pieces of one owner only, so they need not agree on the owners' order.
+  stage(job_.options.network.nests() && job_.options.network.depth(job_.layout.nodes()) == 1, [&](Piece& piece) {
+    if (leads(piece)) reduce_up(piece, network_tree(piece.lane, piece.owner), job_.layout.node(job_.node()).first);
+  });
+}
+
+void Forest::exchange_across() {
+  const Nesting nesting(job_.layout.nodes());
+  const int me = job_.node(), bits = job_.options.network.radix_bits;
+  stage(false, [&](Piece& piece) {
+    for (int height = 0; leads(piece) && height < nesting.depth(); height += bits) {
+      const Range own = nesting.block(height, me), whole = nesting.block(height + bits, me);
+      if (whole.size() == own.size()) continue;
+      for_each_block(nesting, height, whole, [&](Range block) {
+        Value value = *piece.value;
+        if (!block.contains(me)) {
+          for_each_served(own, me, block, [&](int node) { schedule_.send(*piece.value, leader(piece.lane, node)); });
+          value = schedule_.receive(leader(piece.lane, counterpart(own, me, block)), piece.region.bytes,
+                                    block.size() == 1 ? Encoding::exact : schedule_.partial());
+        }
+        parts_.emplace_back(job_.layout.node(block.first).first, value);
+      });
+      piece.value = fold(height + bits >= nesting.depth() ? Encoding::exact : schedule_.partial());
+    }
+  });
+}
+
+void Forest::spread_across(int skipped) {
+  stage(false, [&](Piece& piece) {
+    if (!leads(piece) || job_.node() == skipped) return;
+    const Tree tree = network_tree(piece.lane, piece.owner, skipped);
+    if (tree.parent != kNoRank) piece.value = schedule_.receive(tree.parent, piece.region.bytes);
+    // A step for each child, so that each is fed at its own pace.
+    for (const Tree::Branch& child : tree.children) schedule_.send(*piece.value, child.rank);
+  });
+}
+
+void Forest::spread_in_node() {
+  std::vector<Rank> readers;
+  stage(true, [&](Piece& piece) {
+    const Tree& tree = node_tree(piece.lane);
+    if (tree.parent != kNoRank) piece.value = schedule_.receive(tree.parent, piece.region.bytes);
+    // The children of one round are the same in every lane's tree, so their short pieces can travel together.
+    for (std::size_t i = 0; i < tree.children.size(); ++i) {
+      readers.push_back(tree.children[i].rank);
+      if (i + 1 < tree.children.size() && tree.children[i + 1].round == tree.children[i].round) continue;
+      schedule_.send(*piece.value, readers);
+      readers.clear();
+    }
+  });
+}
+
+void Forest::pass(Piece& piece, Rank from, Rank to) {
+  if (from == to) return;
+  if (job_.me == to) piece.value = schedule_.receive(from, piece.region.bytes);
+  if (job_.me != from) return;
+  schedule_.send(*piece.value, to);
+  piece.value.reset();
+}
+
+void Forest::store() {
+  for (const Piece& piece : pieces)
+    if (piece.value) schedule_.store(*piece.value, {Storage::output, 0, piece.region.offset, piece.region.bytes});
+}
+
+std::vector<int> all_nodes(const Layout& layout, int except) {
+  std::vector<int> nodes;
+  for (int node = 0; node < layout.nodes(); ++node)
+    if (node != except) nodes.push_back(node);
+  return nodes;
+}
+
+namespace {
+
+struct Reach {
+  int hops = 0;
+  int fan = 0;
+};
+
+/// Of a leader's tree inside the fullest node.
+Reach reach_in_node(const Problem& problem) {
+  if (!problem.options.inside) return {1, problem.width() - 1};
+  Reach reach;
+  for (int level = 0; level < 3; ++level) {
+    const auto outer = static_cast<Level>(level + 1);
+    const int siblings = (problem.layout.domains(static_cast<Level>(level)) - 1) / problem.layout.domains(outer) + 1;
+    reach.hops += (*problem.options.inside)[level].depth(siblings);
+    reach.fan += (*problem.options.inside)[level].fan(siblings);
+  }
+  return reach;
+}
+
+}  // namespace
+
+Cost cost_of_reduce_in_node(const Problem& problem, double bytes) {
+  const Reach reach = reach_in_node(problem);
+  const int lanes = problem.options.leaders, messages = reach.fan + lanes - 1;
+  return node_stage(problem, reach.hops, messages, bytes / lanes * messages, lanes);
+}
+
+Cost cost_of_spread_in_node(const Problem& problem, double bytes) {
+  const Reach reach = reach_in_node(problem);
+  const int lanes = problem.options.leaders;
+  // A leader copies a segment once, and tells each reader.
+  const double notes = reach.fan * std::max(1.0, bytes / lanes / problem.options.pacing.segment_bytes) + lanes - 1;
+  return node_stage(problem, reach.hops, notes, bytes, 1);
+}
+
+Cost cost_across_one_owner(const Problem& problem, int nodes, double bytes) {
+  const Shape shape = problem.options.network;
+  return network_stage(problem, shape.depth(nodes), problem.options.leaders, shape.fan(nodes),
+                       bytes * shape.fan(nodes));
+}
+
+Cost cost_across_all_owners(const Problem& problem, int nodes, double bytes) {
+  const Shape shape = problem.options.network;
+  // Unless the nodes halve evenly, some relay more than their share.
+  const double unevenness = shape.depth(nodes) > 1 && !std::has_single_bit(unsigned(nodes)) ? 1.3 : 1;
+  return network_stage(problem, shape.depth(nodes), problem.options.leaders, shape.fan(nodes),
+                       bytes * (nodes - 1) / nodes * unevenness);
+}
+
+}  // namespace tutti

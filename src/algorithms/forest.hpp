@@ -1,0 +1,83 @@
+// The stages that the reducing and broadcasting algorithms are made of.
+//
+// Data is cut into *pieces*. Each piece belongs to a *lane*, which has one *leader* on every node, and to an *owner*
+// node, where its tree among that lane's leaders has its root. Pieces move independently of each other.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "algorithms/algorithm.hpp"
+
+namespace tutti {
+
+struct Piece {
+  Region region;  ///< Where it lies in the input or will lie in the output.
+  int lane = 0;
+  int owner = 0;
+  std::optional<Value> value{};  ///< What this rank holds of it.
+};
+
+class Forest {
+ public:
+  /// `anchor` leads lane 0 on its node.
+  Forest(ScheduleBuilder& schedule, const Job& job, Rank anchor = kNoRank);
+
+  std::vector<Piece> pieces;
+
+  /// Cuts `whole` evenly into a piece for each lane and each of `owners`; fewer where it is short.
+  void cut(const Region& whole, std::span<const int> owners);
+  /// Adds a piece that is owned by the node of `rank`, in the lane whose leader is nearest to it.
+  void add_piece_of(Rank rank, const Region& region);
+  /// Gives each piece the value that its region holds at the start.
+  void read();
+
+  /// Afterwards only the leaders hold a piece: the total of their node.
+  void reduce_in_node();
+  /// Afterwards only the owner's leader holds a piece: the total of all nodes.
+  void reduce_across();
+  /// Afterwards all leaders hold the total of all nodes. Takes the hops of reduce_across, and sends more.
+  void exchange_across();
+  /// From the owner's leader to the leaders of all other nodes but `skipped`.
+  void spread_across(int skipped = -1);
+  /// From the leaders to the rest of their nodes.
+  void spread_in_node();
+  /// Moves one piece. Call schedule.next_stage() after the last such move.
+  void pass(Piece& piece, Rank from, Rank to);
+  /// Writes each piece that this rank holds to its place in block 0 of the output.
+  void store();
+
+  [[nodiscard]] Rank leader(int lane, int node) const { return lane_at(lane).leader(job_.layout, node); }
+  [[nodiscard]] Rank owner(const Piece& piece) const { return leader(piece.lane, piece.owner); }
+  const Tree& node_tree(int lane);
+  [[nodiscard]] Tree network_tree(int lane, int owner, int skipped = -1) const;
+
+ private:
+  [[nodiscard]] Lane lane_at(int index) const { return {index, job_.options.leaders, anchor_}; }
+  [[nodiscard]] bool leads(const Piece& piece) const { return own_leaders_[piece.lane] == job_.me; }
+  /// Visits the pieces, those of the next node first if `rotated`, so that nodes do not all serve the same one first.
+  template <class Visit>
+  void stage(bool rotated, const Visit& visit);
+  void reduce_up(Piece& piece, const Tree& tree, int own_position);
+  Value fold(Encoding encoding);
+
+  ScheduleBuilder& schedule_;
+  const Job& job_;
+  Rank anchor_;
+  std::vector<Rank> own_leaders_;
+  std::vector<std::optional<Tree>> node_trees_;
+  std::vector<std::pair<int, Value>> parts_;  // The terms of the next fold, with the position where each starts.
+  std::vector<Value> terms_;
+};
+
+/// Every node, or every node but one.
+std::vector<int> all_nodes(const Layout& layout, int except = -1);
+
+/// Estimates for the stages, with `bytes` in all pieces together.
+Cost cost_of_reduce_in_node(const Problem& problem, double bytes);
+Cost cost_of_spread_in_node(const Problem& problem, double bytes);
+/// Of reduce_across or spread_across over `nodes` nodes, when one owns all pieces or when all own some.
+Cost cost_across_one_owner(const Problem& problem, int nodes, double bytes);
+Cost cost_across_all_owners(const Problem& problem, int nodes, double bytes);
+
+}  // namespace tutti

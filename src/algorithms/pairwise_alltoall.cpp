@@ -1,0 +1,42 @@
+// All-to-all, each block straight to its receiver. In turn t a rank pairs with rank t - me, so every turn is a
+// matching. A window of turns is open on the network at a time, which bounds the buffers and keeps all from sending to
+// one. Cost: one hop, and a message for each rank.
+#include <deque>
+
+#include "algorithms/catalogue.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::size_t kOpenTurns = 32;
+
+}  // namespace
+
+void PairwiseAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
+  std::deque<StepIndex> open;
+  for (int turn = 0; turn < job.ranks(); ++turn) {
+    const Rank peer = (turn - job.me + job.ranks()) % job.ranks();
+    const Value block = ScheduleBuilder::read(job.input(peer));
+    if (peer == job.me) {
+      schedule.store(block, job.output(peer));
+      continue;
+    }
+    if (block.region.bytes > 0) schedule.send(block, peer);
+    if (job.call.output_bytes(peer) == 0) continue;
+    const Value arrived = schedule.receive(peer, job.call.output_bytes(peer));
+    schedule.store(arrived, job.output(peer));
+    if (job.layout.node_of(peer) == job.node() || arrived.region.bytes <= job.options.pacing.segment_bytes) continue;
+    open.push_back(arrived.producer);
+    if (open.size() <= kOpenTurns) continue;
+    schedule.after(arrived.producer, open.front());
+    open.pop_front();
+  }
+}
+
+std::optional<Cost> PairwiseAlltoall::estimate(const Problem& problem) {
+  const int local = problem.width() - 1, remote = problem.layout.size() - problem.width();
+  return node_stage(problem, problem.nodes() == 1 ? 1 : 0, 2 * local, 2 * problem.bytes * local, local) +
+         network_stage(problem, 1, problem.width(), remote, problem.bytes * remote * problem.width());
+}
+
+}  // namespace tutti

@@ -1,0 +1,46 @@
+// Scan and exscan by recursive doubling over the rank numbers. In each round, two neighbouring blocks of their Nesting
+// swap totals, and the upper block puts the lower one's in front of its prefixes.
+// Cost: log P hops, and M bytes for each rank in each.
+#include "algorithms/catalogue.hpp"
+
+namespace tutti {
+
+void DoublingScan::write(ScheduleBuilder& schedule, const Job& job) {
+  const Nesting nesting(job.ranks());
+  const Value own = ScheduleBuilder::read(job.input(0));
+  Value total = own;
+  std::vector<Value> prefix;  // Last term first.
+  if (job.call.signature.collective == Collective::scan) prefix.push_back(own);
+
+  for (int height = 0; height < nesting.depth(); ++height) {
+    const Range mine = nesting.block(height, job.me), both = nesting.block(height + 1, job.me);
+    if (both.size() == mine.size()) continue;
+    const bool upper = mine.first > both.first;
+    const bool needs_total = both.end < job.ranks();  // No block comes after the last.
+    const Range other = upper ? Range{both.first, mine.first} : Range{mine.end, both.end};
+    if (!upper || needs_total) for_each_served(mine, job.me, other, [&](Rank peer) { schedule.send(total, peer); });
+    if (!upper && !needs_total) continue;
+
+    const Value theirs = schedule.receive(counterpart(mine, job.me, other), job.bytes(),
+                                          other.size() == 1 ? Encoding::exact : schedule.partial());
+    if (upper) prefix.push_back(theirs);
+    if (!needs_total) continue;
+    std::array terms = {upper ? theirs : total, upper ? total : theirs};
+    terms[0].joins = 0;
+    terms[1].joins = 1;
+    total = schedule.reduce(terms, schedule.partial());
+  }
+
+  if (prefix.empty()) return;
+  std::reverse(prefix.begin(), prefix.end());
+  prefix.back().joins = static_cast<std::uint8_t>(prefix.size() - 1);
+  schedule.store(schedule.reduce(prefix), job.output(0));
+}
+
+std::optional<Cost> DoublingScan::estimate(const Problem& problem) {
+  const int inside = Nesting(problem.width()).depth(), across = Nesting(problem.nodes()).depth();
+  return node_stage(problem, inside, 2 * inside, 3 * problem.bytes * inside, inside) +
+         network_stage(problem, across, problem.width(), across, problem.bytes * across * problem.width());
+}
+
+}  // namespace tutti

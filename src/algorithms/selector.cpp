@@ -1,0 +1,126 @@
+#include "algorithms/selector.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace tutti {
+namespace {
+
+constexpr Shape kChain = {Shape::Kind::chain}, kBinary = {Shape::Kind::binary};
+/// More peers than this at once would take more buffers than they save time.
+constexpr int kMostPeers = 64;
+constexpr std::uint32_t kLeastSegmentBytes = 4 << 10;
+
+Shape knomial(int bits) { return {Shape::Kind::knomial, static_cast<std::uint8_t>(bits)}; }
+
+std::vector<int> leader_counts(const Algorithm& algorithm, const Layout& layout, const Preferences& preferences) {
+  if ((algorithm.tunes & Algorithm::kLeaders) == 0) return {1};
+  if (preferences.leaders > 0) return {std::min(preferences.leaders, layout.widest_node())};
+  std::vector<int> counts;
+  for (int count = 1; count < layout.widest_node(); count *= 2) counts.push_back(count);
+  counts.push_back(layout.widest_node());
+  return counts;
+}
+
+std::vector<Shape> network_shapes(const Algorithm& algorithm, const Layout& layout, const Preferences& preferences,
+                                  bool any_order) {
+  const bool chains = (algorithm.tunes & Algorithm::kChains) != 0;
+  if ((algorithm.tunes & Algorithm::kRadix) == 0 || layout.nodes() <= 2) return {Shape{}};
+  if (preferences.network && (chains || preferences.network->nests())) return {*preferences.network};
+  std::vector<Shape> shapes;
+  if (layout.nodes() <= kMostPeers) shapes.emplace_back();
+  for (int bits = 1; 1 << bits < std::min(layout.nodes(), kMostPeers + 1); ++bits) shapes.push_back(knomial(bits));
+  if (chains && any_order) shapes.insert(shapes.end(), {kChain, kBinary});
+  return shapes;
+}
+
+std::vector<std::optional<NodeShapes>> node_shapes(const Algorithm& algorithm, const Layout& layout,
+                                                   const Preferences& preferences, int leaders) {
+  // With several leaders, a rank would relay for one while it leads another, and short pieces could not be combined.
+  if ((algorithm.tunes & Algorithm::kInside) == 0 || layout.widest_node() <= 2 || leaders > 1) return {std::nullopt};
+  const auto& wanted = preferences.inside;
+  if (wanted && ((algorithm.tunes & Algorithm::kChains) != 0 ||
+                 Options{.network = {}, .inside = wanted, .pacing = {}}.keeps_order()))
+    return {wanted};
+  return {std::nullopt, NodeShapes{knomial(3), knomial(3), knomial(3)}};
+}
+
+/// Long enough that a segment's overhead is small beside its transfer, and short enough that it stays in the level-2
+/// cache on its way through a rank.
+Pacing widest_pacing(const Layout& layout, const CostModel& model, const Preferences& preferences) {
+  std::uint32_t segment = std::bit_floor(model.caches.level2 / 32);
+  if (layout.nodes() > 1)
+    segment = std::bit_ceil(static_cast<std::uint32_t>(
+        std::clamp(8 * model.network.overhead / model.network.per_byte, double{32 << 10}, double{kMaxSegmentBytes})));
+  segment = std::clamp<std::uint32_t>(segment, 16 << 10, kMaxSegmentBytes);
+  return {preferences.segment_bytes > 0 ? preferences.segment_bytes : segment, layout.nodes() > 1 ? 8U : 16U};
+}
+
+/// Shrinks the window, and then the segments, until a rank's sends fit its slots together.
+Pacing fitted(Pacing pacing, int streams, const Preferences& preferences) {
+  const auto too_wide = [&] {
+    return std::uint64_t{pacing.segment_bytes} * pacing.window * streams > preferences.slot_bytes;
+  };
+  while (too_wide() && pacing.window > 2) pacing.window /= 2;
+  while (too_wide() && preferences.segment_bytes == 0 && pacing.segment_bytes > kLeastSegmentBytes)
+    pacing.segment_bytes /= 2;
+  return pacing;
+}
+
+}  // namespace
+
+std::vector<Choice> rank_choices(const Layout& layout, const Signature& signature, const CostModel& model,
+                                 const Preferences& preferences) {
+  const Collective collective = signature.collective;
+  const bool any_order = !reduces(collective) || find_reduction(signature.type, signature.op)->any_order;
+  const bool summed = collective == Collective::allgatherv || collective == Collective::reduce_scatter;
+  const double bytes = static_cast<double>(signature.bytes) / (summed ? layout.size() : 1);
+  const Pacing widest = widest_pacing(layout, model, preferences);
+
+  std::vector<Choice> choices;
+  for (const Algorithm& algorithm : algorithms()) {
+    if (!algorithm.serves(collective)) continue;
+    for (const int leaders : leader_counts(algorithm, layout, preferences))
+      for (const Shape network : network_shapes(algorithm, layout, preferences, any_order))
+        for (const auto& inside : node_shapes(algorithm, layout, preferences, leaders)) {
+          Options options = {leaders, network, inside, widest};
+          const std::optional<Cost> cost = algorithm.estimate({layout, bytes, options, model});
+          if (!cost) continue;
+          // Across nodes the network sets the pace, and short segments would cost more there than waiting for slots.
+          options.pacing =
+              fitted(widest, std::min(cost->streams, layout.nodes() > 1 ? 16 : cost->streams), preferences);
+          choices.push_back({&algorithm, options, cost->seconds()});
+        }
+  }
+  const std::string& wanted = preferences.algorithm[static_cast<int>(collective)];
+  std::stable_sort(choices.begin(), choices.end(), [&](const Choice& a, const Choice& b) {
+    return std::pair(a.algorithm->name != wanted, a.seconds) < std::pair(b.algorithm->name != wanted, b.seconds);
+  });
+  return choices;
+}
+
+std::string describe(const Choice& choice, const Layout& layout) {
+  const Options& options = choice.options;
+  std::string text(choice.algorithm->name);
+  if ((choice.algorithm->tunes & Algorithm::kLeaders) != 0)
+    text += fmt::format(", {} leader{}", options.leaders, options.leaders == 1 ? "" : "s");
+  if ((choice.algorithm->tunes & Algorithm::kRadix) != 0 && layout.nodes() > 2)
+    text += fmt::format(", {} across nodes", name_of(options.network));
+  if (const auto& shapes = options.inside)
+    text += fmt::format(", {}/{}/{} inside", name_of((*shapes)[0]), name_of((*shapes)[1]), name_of((*shapes)[2]));
+  return text;
+}
+
+std::string name_of(Shape shape) {
+  if (!shape.nests()) return shape == kChain ? "chain" : "binary";
+  return shape == Shape{} ? "flat" : fmt::format("{}-nomial", 1 << shape.radix_bits);
+}
+
+std::vector<Shape> all_shapes() {
+  std::vector<Shape> shapes = {Shape{}, kChain, kBinary};
+  for (int bits = 1; 1 << bits <= kMostPeers; ++bits) shapes.push_back(knomial(bits));
+  return shapes;
+}
+
+}  // namespace tutti

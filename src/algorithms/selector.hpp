@@ -1,0 +1,42 @@
+// Picks an algorithm and its options by the cost model.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "algorithms/algorithm.hpp"
+
+namespace tutti {
+
+/// What the user has fixed. The selector chooses the rest.
+struct Preferences {
+  /// By collective. One that does not apply to a layout, such as a network algorithm on one node, is passed over.
+  std::array<std::string, kCollectives> algorithm;
+  int leaders = 0;
+  std::optional<Shape> network;
+  std::optional<NodeShapes> inside;
+  std::uint32_t segment_bytes = 0;
+  /// The slot memory that one call may fill on a rank.
+  std::uint32_t slot_bytes = 2 << 20;
+};
+
+struct Choice {
+  const Algorithm* algorithm;
+  Options options;
+  double seconds;
+};
+
+/// Every way to do a call, fastest first. Depends only on its arguments, so all ranks get the same. A way that breaks
+/// the layout's reduction order is listed only where the order cannot matter, or on request.
+std::vector<Choice> rank_choices(const Layout& layout, const Signature& signature, const CostModel& model,
+                                 const Preferences& preferences);
+
+/// As in "dpml, 4 leaders, flat across nodes".
+std::string describe(const Choice& choice, const Layout& layout);
+
+/// "flat", "chain", "binary", or a radix that is a power of two, as in "4-nomial".
+std::string name_of(Shape shape);
+/// Those that a user may ask for.
+std::vector<Shape> all_shapes();
+
+}  // namespace tutti

@@ -1,0 +1,64 @@
+#include "communicator/runtime.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "communicator/calibration.hpp"
+#include "communicator/census.hpp"
+#include "engine/waiter.hpp"
+#include "transport/network_transport.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::size_t kRecentGroups = 16;
+
+}  // namespace
+
+Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
+    : settings_(std::move(settings)), self_(fabric.rank()) {
+  Census census = take_census(fabric, settings_, conditions.flags);
+  flags_ = census.flags;
+  memory_problem_ = std::move(census.memory_problem);
+  places_ = std::move(census.places);
+  local_indices_ = std::move(census.local_indices);
+  memory_ = std::move(census.memory);
+
+  std::vector<Process> everyone(fabric.size());
+  std::iota(everyone.begin(), everyone.end(), 0);
+  world_ = std::make_shared<Group>(std::move(everyone), self_, places_);
+  model_ = agree_on_model(fabric, world_->layout(), settings_.profile);
+  model_.caches = census.caches;
+  model_.crowded = census.any_crowded;
+
+  Manners manners;
+  manners.crowded = census.crowded;
+  manners.concurrent = conditions.concurrent;
+  manners.timeout_seconds = settings_.timeout_seconds;
+  manners.host_progress = [&fabric] { fabric.progress(); };
+  manners.has_died = [this, ids = std::move(census.process_ids)](Process process) {
+    return has_ended(ids[local_indices_[process]]);
+  };
+  engine_ = std::make_unique<Engine>(
+      memory_ ? std::make_unique<ShmTransport>(*memory_, local_indices_, self_) : nullptr,
+      world_->layout().nodes() > 1 ? std::make_unique<NetworkTransport>(fabric) : nullptr, std::move(manners));
+}
+
+Runtime::~Runtime() = default;
+
+std::shared_ptr<Group> Runtime::group(std::vector<Process> processes) {
+  if (processes == world_->members().processes) return world_;
+  const std::lock_guard hold(groups_lock_);
+  const auto known = std::find_if(recent_groups_.begin(), recent_groups_.end(),
+                                  [&](const auto& group) { return group->members().processes == processes; });
+  if (known != recent_groups_.end()) return *known;
+  if (recent_groups_.size() == kRecentGroups) recent_groups_.pop_back();
+  return recent_groups_.emplace_front(std::make_shared<Group>(std::move(processes), self_, places_));
+}
+
+void Runtime::linger(const std::function<bool()>& done) {
+  for (Waiter waiter(*engine_); !done();)
+    if (!engine_->turn(true) && waiter.pause()) waiter.patrol();
+}
+
+}  // namespace tutti

@@ -1,0 +1,204 @@
+#include "communicator/settings.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <numeric>
+#include <utility>
+
+#include "tutti/error.hpp"
+
+namespace tutti {
+namespace {
+
+[[noreturn]] void refuse(const std::string& why) { throw Error(Error::Kind::argument, why); }
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks)));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t at = 0; at <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, at), text.size());
+    parts.push_back(trim(text.substr(at, end - at)));
+    at = end + 1;
+  }
+  return parts;
+}
+
+std::size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a)
+    for (std::size_t j = 0, diagonal = row[0]++; j < b.size(); ++j)
+      diagonal = std::exchange(row[j + 1], std::min({row[j] + 1, row[j + 1] + 1, diagonal + (letter == b[j] ? 0 : 1)}));
+  return row.back();
+}
+
+/// The index of `text` among `names`.
+std::size_t pick(std::string_view what, std::string_view text, const std::vector<std::string>& names) {
+  const std::string wanted = lower(text.substr(0, 100));
+  const auto nearest = std::min_element(names.begin(), names.end(), [&](const auto& a, const auto& b) {
+    return edits_between(wanted, lower(a)) < edits_between(wanted, lower(b));
+  });
+  if (lower(*nearest) != wanted) refuse(fmt::format("there is no {} '{}'; did you mean '{}'?", what, text, *nearest));
+  return nearest - names.begin();
+}
+
+template <class Number>
+Number number(std::string_view text, Number least, Number most) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !(least <= value && value <= most))
+    refuse(fmt::format("'{}' is not a number from {} to {}", text, least, most));
+  return value;
+}
+
+bool flag(std::string_view text) {
+  return pick("switch position", text, {"0", "1", "off", "on", "no", "yes", "false", "true"}) % 2 == 1;
+}
+
+Shape shape(std::string_view text) {
+  std::vector<std::string> names;
+  for (const Shape known : all_shapes()) names.push_back(name_of(known));
+  return all_shapes()[pick("shape", text, names)];
+}
+
+void set_disabled(Settings& settings, std::string_view list) {
+  settings.disabled.reset();
+  for (const std::string_view name : split(list, ',')) {
+    if (lower(name) == "all")
+      settings.disabled.set();
+    else
+      settings.disabled.set(static_cast<int>(parse_collective(name)));
+  }
+}
+
+void set_algorithms(Settings& settings, std::string_view list) {
+  settings.preferences.algorithm = {};
+  for (const std::string_view entry : split(list, ',')) {
+    const auto sides = split(entry, '=');
+    if (sides.size() != 2) refuse(fmt::format("'{}' does not look like allreduce=dpml", entry));
+    const Collective collective = parse_collective(sides[0]);
+    std::vector<std::string> names;
+    for (const Algorithm& algorithm : algorithms())
+      if (algorithm.serves(collective)) names.emplace_back(algorithm.name);
+    settings.preferences.algorithm[static_cast<int>(collective)] =
+        names[pick(fmt::format("{} algorithm", name_of(collective)), sides[1], names)];
+  }
+}
+
+void set_node_shapes(Settings& settings, std::string_view list) {
+  const auto names = split(list, ',');
+  if (names.size() != 1 && names.size() != 3) refuse("give one shape, or one each for cache, socket and node");
+  NodeShapes& shapes = settings.preferences.inside.emplace();
+  for (std::size_t level = 0; level < shapes.size(); ++level) shapes[level] = shape(names[level % names.size()]);
+}
+
+void set_node_map(Settings& settings, std::string_view list) {
+  settings.node_map.clear();
+  for (const std::string_view entry : split(list, ',')) {
+    auto parts = split(entry, '.');
+    if (parts.size() > 3) refuse(fmt::format("'{}' does not look like NODE or NODE.SOCKET.CACHE", entry));
+    parts.resize(3, "0");
+    const auto index = [&](int part) { return number<std::uint16_t>(parts[part], 0, Place::kUnbound - 1); };
+    settings.node_map.push_back({index(0), index(1), index(2)});
+  }
+}
+
+void set_segment(Settings& settings, std::string_view text) {
+  const std::uint64_t bytes = parse_bytes(text);
+  if (bytes < 64 || bytes > kMaxSegmentBytes) refuse(fmt::format("'{}' is not from 64 bytes to 64K", text));
+  settings.preferences.segment_bytes = static_cast<std::uint32_t>(bytes);
+}
+
+constexpr Setting kTable[] = {
+    {"report", "", "At exit, print the calls, bytes and time of each collective, and what went to the host MPI and why",
+     [](Settings& s, std::string_view text) { s.report = flag(text); }},
+    {"disable", "COLLECTIVE,...", "Leave these collectives, or all, to the host MPI", set_disabled},
+    {"timeout", "SECONDS", "End a call that has waited this long with an error that names the missing ranks",
+     [](Settings& s, std::string_view text) { s.timeout_seconds = number(text, 0.0, 1e9); }},
+    {"profile", "FILE",
+     "Take the machine's rates from a file that `tutti tune` wrote, instead of measuring at start-up",
+     [](Settings& s, std::string_view text) { s.profile = text; }},
+    {"algorithm", "COLLECTIVE=NAME,...", "Force algorithms; `tutti explain` lists them", set_algorithms},
+    {"leaders", "N", "Force the number of leaders on each node",
+     [](Settings& s, std::string_view text) { s.preferences.leaders = number(text, 1, 4096); }},
+    {"network-shape", "SHAPE", "Force the tree across nodes: flat, chain, binary, or 2-nomial to 64-nomial",
+     [](Settings& s, std::string_view text) { s.preferences.network = shape(text); }},
+    {"node-shapes", "SHAPE[,SHAPE,SHAPE]", "Force the trees within a cache, a socket and a node", set_node_shapes},
+    {"segment", "BYTES", "Force the size of the segments in which data moves, from 64 to 64K", set_segment},
+    {"node-map", "NODE[.SOCKET.CACHE],...", "For tests: pretend that rank i runs at entry i, the list repeating",
+     set_node_map},
+};
+
+std::vector<std::string> names_by(std::string (*name)(const Setting&)) {
+  std::vector<std::string> names;
+  for (const Setting& setting : kTable) names.push_back(name(setting));
+  return names;
+}
+
+}  // namespace
+
+std::span<const Setting> setting_table() { return kTable; }
+
+std::string Setting::variable() const {
+  std::string text = "TUTTI_";
+  for (const char c : name) text += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return text;
+}
+
+void Settings::set(std::string_view name, std::string_view value) {
+  const Setting& setting =
+      kTable[pick("setting", name, names_by([](const Setting& s) { return std::string(s.name); }))];
+  try {
+    setting.apply(*this, trim(value));
+  } catch (const Error& error) {
+    refuse(fmt::format("--{} ({}): {}", setting.name, setting.variable(), error.what()));
+  }
+  given[std::string(setting.name)] = trim(value);
+}
+
+Settings Settings::from_environment() {
+  Settings settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry, name = text.substr(0, text.find('='));
+    if (!name.starts_with("TUTTI_") || name == text) continue;
+    const Setting& setting = kTable[pick("variable", name, names_by([](const Setting& s) { return s.variable(); }))];
+    if (const auto value = trim(text.substr(name.size() + 1)); !value.empty()) settings.set(setting.name, value);
+  }
+  return settings;
+}
+
+std::uint64_t parse_bytes(std::string_view text) {
+  text = trim(text);
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  const std::string unit = lower(trim(text.substr(digits.size())));
+  const std::size_t prefix = unit.empty() ? std::string::npos : std::string_view("kmgt").find(unit[0]);
+  const std::string rest = unit.substr(prefix == std::string::npos ? 0 : 1);
+  if (digits.empty() || !(rest.empty() || rest == "b" || (rest == "ib" && prefix != std::string::npos)))
+    refuse(fmt::format("'{}' is not a size such as 512, 64K or 4M", text));
+  const int shift = 10 * static_cast<int>(prefix + 1);
+  return number<std::uint64_t>(digits, 0, std::uint64_t{1} << (44 - shift)) << shift;
+}
+
+Collective parse_collective(std::string_view text) {
+  std::vector<std::string> names(kCollectives);
+  for (int i = 0; i < kCollectives; ++i) names[i] = name_of(static_cast<Collective>(i));
+  if (lower(text).starts_with("mpi_")) text.remove_prefix(4);
+  return static_cast<Collective>(pick("collective", text, names));
+}
+
+}  // namespace tutti

@@ -1,0 +1,273 @@
+// Short blocking calls on one node: each rank writes what it has, then reads what it needs. They use the engine's
+// kernels and reduction order, and give the same bits. Whether a call comes here depends only on its signature.
+#pragma once
+
+#include <vector>
+
+#include "communicator/group.hpp"
+#include "engine/exchange.hpp"
+
+namespace tutti {
+
+class ShortPath {
+ public:
+  ShortPath(Exchange exchange, const Group& group, const CostModel& model);
+
+  template <Collective kind>
+  [[nodiscard]] [[gnu::always_inline]] bool takes(const Call& call) const {
+    return call.signature.bytes < limits_[static_cast<int>(kind)];
+  }
+
+  /// Leaves every call of a kind to the engine.
+  void refuse(Collective kind) { limits_[static_cast<int>(kind)] = 0; }
+
+  /// Returns what is left for the engine, if anything: the long blocks of a call whose lengths are private.
+  template <Collective kind>
+  [[gnu::always_inline]] const Call* run(const Call& call, const Buffers& buffers) {
+    using enum Collective;
+    const Call* rest = nullptr;
+    if constexpr (kind == barrier) {
+      synchronize();
+    } else if constexpr (has_private_lengths(kind)) {
+      rest = move_uneven<kind>(call, buffers);
+    } else if constexpr (!reduces(kind)) {
+      move<kind>(call, buffers);
+    } else if (buffers.input.first.layout != nullptr || buffers.output.first.layout != nullptr ||
+               (kind == reduce_scatter && call.in_place)) [[unlikely]] {
+      reduce_packed<kind>(call, buffers);
+    } else {
+      reduce_adjacent<kind>(call, input_of(call, buffers)[0].address, buffers.output.first.address);
+    }
+    exchange_.finish();
+    return rest;
+  }
+
+ private:
+  /// Up to this many ranks read each other's lines directly.
+  static constexpr int kFlatRanks = 16;
+
+  /// Where a block lies in a payload of blocks with private lengths.
+  struct Extent {
+    std::uint32_t offset;
+    std::uint32_t bytes;  // Saturates. A block that is too long is not in the payload.
+  };
+
+  static const Blocks& input_of(const Call& call, const Buffers& buffers) {
+    return call.in_place ? buffers.output : buffers.input;
+  }
+  [[nodiscard]] Range everyone() const { return {0, ranks_}; }
+  static Range only(Rank rank) { return {rank, rank + 1}; }
+
+  /// Calls visit(peer) for each other rank, starting with the next.
+  template <class Visit>
+  [[gnu::always_inline]] void for_peers(const Visit& visit) const {
+    if (ranks_ == 2) return visit(1 - me_);
+    for (Rank peer = me_ + 1; peer < ranks_; ++peer) visit(peer);
+    for (Rank peer = 0; peer < me_; ++peer) visit(peer);
+  }
+  [[gnu::always_inline]] void expect_peers() const {
+    if (ranks_ > 2) for_peers([&](Rank peer) { exchange_.expect(peer); });
+  }
+  [[gnu::always_inline]] void post(View block, std::size_t bytes, Range readers) {
+    exchange_.post(bytes, readers, [&](std::byte* to) { block.read(to, 0, bytes); });
+  }
+  [[gnu::always_inline]] void copy(View from, View to, std::size_t bytes) {
+    if (from.layout != nullptr) [[unlikely]]
+      return to.write(packed(from, bytes), 0, bytes);
+    to.write(from.address, 0, bytes);
+  }
+  const std::byte* packed(View block, std::size_t bytes);
+
+  [[gnu::always_inline]] void synchronize() {
+    if (!flat_) return reduce_through_tree(nullptr, nullptr, nullptr, 0);
+    exchange_.post(0, everyone(), [](std::byte*) {});
+    expect_peers();
+    for_peers([&](Rank peer) { exchange_.read(peer); });
+    exchange_.all_have_entered();
+  }
+
+  template <Collective kind>
+  [[gnu::always_inline]] void move(const Call& call, const Buffers& buffers);
+  template <Collective kind>
+  [[gnu::always_inline]] const Call* move_uneven(const Call& call, const Buffers& buffers);
+  [[noreturn]] void dispute_length(const Call& call, Rank sender, std::uint64_t sent, std::uint64_t expected);
+  const Call* remainder(const Call& call, std::size_t most_bytes);
+
+  template <Collective kind>
+  [[gnu::always_inline]] void reduce_adjacent(const Call& call, const std::byte* in, std::byte* out);
+  template <Collective kind>
+  [[gnu::noinline]] void reduce_packed(const Call& call, const Buffers& buffers);
+  /// Reduces data_of(rank) over the ranks of `order`, whose joins `terms` has.
+  template <class DataOf>
+  [[gnu::always_inline]] void reduce_over(const Reduction& reduction, std::span<const Rank> order,
+                                          std::span<Term> terms, const DataOf& data_of, std::byte* out,
+                                          std::size_t bytes) {
+    if (order.size() == 2) {  // They are ranks 0 and 1 in every order.
+      const std::byte* left = data_of(0);
+      return reduction.combine(out, left, data_of(1), bytes);
+    }
+    for (std::size_t i = 0; i < order.size(); ++i) terms[i].data = data_of(order[i]);
+    fold(reduction, terms, out, Encoding::exact, bytes);
+  }
+  void reduce_through_tree(const Reduction* reduction, const std::byte* in, std::byte* out, std::size_t bytes);
+
+  Exchange exchange_;
+  int ranks_;
+  Rank me_;
+  bool flat_;
+  std::array<std::uint32_t, kCollectives> limits_{};
+  /// For all ranks in the layout's order, for a scan, for an exscan, and for this rank and its children in the tree.
+  struct Order {
+    std::vector<Rank> ranks;
+    std::vector<Term> terms;
+  } all_, inclusive_, exclusive_, branches_;
+  Rank tree_root_ = 0, tree_parent_ = kNoRank;
+  std::vector<std::byte> scratch_;
+  std::vector<std::uint64_t> rest_sent_, rest_received_;
+  Call rest_;
+};
+
+template <Collective kind>
+inline void ShortPath::move(const Call& call, const Buffers& buffers) {
+  using enum Collective;
+  const Rank root = call.signature.root;
+  const std::size_t bytes = call.signature.bytes;
+  const Blocks& out = buffers.output;
+  // A payload with a block for each reader has none for its writer.
+  const auto deal = [&](const Blocks& in) {
+    exchange_.post(bytes * (ranks_ - 1), everyone(), [&](std::byte* to) {
+      for_peers([&](Rank peer) { in[peer].read(to + (peer - (peer > me_)) * bytes, 0, bytes); });
+    });
+  };
+  const auto dealt_by = [&](Rank peer) { return exchange_.read(peer) + (me_ - (me_ > peer)) * bytes; };
+
+  if constexpr (kind == bcast) {
+    me_ == root ? post(out.first, bytes, everyone()) : out.first.write(exchange_.read(root), 0, bytes);
+  } else if constexpr (kind == scatter) {
+    if (me_ != root) return out.first.write(dealt_by(root), 0, bytes);
+    deal(buffers.input);
+    if (!call.in_place) copy(buffers.input[me_], out.first, bytes);
+  } else if constexpr (kind == alltoall) {
+    deal(input_of(call, buffers));
+    if (!call.in_place) copy(buffers.input[me_], out[me_], bytes);
+    expect_peers();
+    for_peers([&](Rank peer) { out[peer].write(dealt_by(peer), 0, bytes); });
+    exchange_.all_have_entered();
+  } else {
+    const std::size_t own = kind == allgatherv ? call.received[me_] : bytes;
+    if (kind == gather && me_ != root) return post(buffers.input.first, own, only(root));
+    if (kind != gather) post(call.in_place ? out[me_] : buffers.input.first, own, everyone());
+    if (!call.in_place) copy(buffers.input.first, out[me_], own);
+    expect_peers();
+    for_peers(
+        [&](Rank peer) { out[peer].write(exchange_.read(peer), 0, kind == allgatherv ? call.received[peer] : bytes); });
+    exchange_.all_have_entered();
+  }
+}
+
+/// Each pair of ranks knows the length of its own block, so it alone decides whether that is short.
+template <Collective kind>
+inline const Call* ShortPath::move_uneven(const Call& call, const Buffers& buffers) {
+  constexpr bool deals = kind != Collective::gatherv, collects = kind != Collective::scatterv;
+  const Rank root = call.signature.root;
+  const bool sends = deals ? collects || me_ == root : me_ != root,
+             receives = collects ? deals || me_ == root : me_ != root;
+  const std::size_t readers = deals ? ranks_ - 1 : 1, table = readers * sizeof(Extent);
+  const std::size_t most =
+      ranks_ == 2 || !deals ? Exchange::kMostBytes - table : (Exchange::kMostBytes - table) / readers;
+  const auto index = [](Rank reader, Rank writer) { return deals ? reader - (reader > writer) : 0; };
+  const auto saturated = [](std::uint64_t bytes) {
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(bytes, ~0U));
+  };
+  const Blocks& in = deals && collects ? input_of(call, buffers) : buffers.input;
+  bool any_long = false;
+
+  if (sends) {
+    const auto for_readers = [&](const auto& visit) { deals ? for_peers(visit) : visit(0); };
+    std::size_t total = table;
+    for_readers([&](Rank block) { total += call.sent[block] <= most ? call.sent[block] : 0; });
+    exchange_.post(total, deals ? everyone() : only(root), [&](std::byte* to) {
+      std::size_t offset = table;
+      for_readers([&](Rank block) {
+        const std::uint64_t bytes = call.sent[block];
+        const Extent extent = {static_cast<std::uint32_t>(offset), saturated(bytes)};
+        std::memcpy(to + index(block, me_) * sizeof extent, &extent, sizeof extent);
+        any_long |= bytes > most;
+        if (bytes <= most) in[block].read(to + std::exchange(offset, offset + bytes), 0, bytes);
+      });
+    });
+  }
+  if ((me_ == root || (deals && collects)) && !call.in_place) {
+    const std::uint64_t own = call.sent[deals ? me_ : 0];
+    any_long |= own > most;
+    if (own <= most) copy(in[deals ? me_ : 0], buffers.output[collects ? me_ : 0], own);
+  }
+  if (receives) {
+    const auto take = [&](Rank peer) {
+      const std::byte* payload = exchange_.read(peer);
+      const std::uint64_t bytes = call.received[collects ? peer : 0];
+      Extent extent{};
+      std::memcpy(&extent, payload + index(me_, peer) * sizeof extent, sizeof extent);
+      if (extent.bytes != saturated(bytes)) [[unlikely]]
+        dispute_length(call, peer, extent.bytes, bytes);
+      any_long |= bytes > most;
+      if (bytes <= most) buffers.output[collects ? peer : 0].write(payload + extent.offset, 0, bytes);
+    };
+    if (collects) expect_peers();
+    collects ? for_peers(take) : take(root);
+    if (collects) exchange_.all_have_entered();
+  }
+  return any_long ? remainder(call, most) : nullptr;
+}
+
+template <Collective kind>
+inline void ShortPath::reduce_adjacent(const Call& call, const std::byte* in, std::byte* out) {
+  using enum Collective;
+  const Reduction& reduction = *call.reduction;
+  const std::size_t bytes = call.signature.bytes;
+  const auto whole = [&](Rank rank) { return rank == me_ ? in : exchange_.read(rank); };
+  if constexpr (kind == scan || kind == exscan) {
+    if (me_ + 1 < ranks_) post({const_cast<std::byte*>(in)}, bytes, {me_ + 1, ranks_});
+    Order& order = kind == scan ? inclusive_ : exclusive_;
+    if (order.ranks.size() == 1) copy_bytes(out, whole(0), bytes);
+    if (order.ranks.size() > 1) reduce_over(reduction, order.ranks, order.terms, whole, out, bytes);
+    return;
+  } else if constexpr (kind == reduce_scatter || kind == reduce_scatter_block) {
+    std::size_t offset = bytes * me_, total = bytes * ranks_;
+    if constexpr (kind == reduce_scatter) {
+      offset = 0, total = bytes;
+      for (Rank rank = 0; rank < me_; ++rank) offset += call.received[rank];
+    }
+    const auto share = [&](Rank rank) { return kind == reduce_scatter ? call.received[rank] : bytes; };
+    const std::size_t own = share(me_);
+    exchange_.post(total - own, everyone(), [&](std::byte* to) {
+      copy_bytes(to, in, offset);
+      copy_bytes(to + offset, in + offset + own, total - offset - own);
+    });
+    expect_peers();
+    const auto part = [&](Rank rank) { return whole(rank) + offset - (rank < me_ ? share(rank) : 0); };
+    reduce_over(reduction, all_.ranks, all_.terms, part, out, own);
+  } else {
+    if (kind == allreduce && !flat_) return reduce_through_tree(&reduction, in, out, bytes);
+    if (kind == allreduce) post({const_cast<std::byte*>(in)}, bytes, everyone());
+    if (kind != allreduce && me_ != call.signature.root)
+      return post({const_cast<std::byte*>(in)}, bytes, only(call.signature.root));
+    expect_peers();
+    reduce_over(reduction, all_.ranks, all_.terms, whole, out, bytes);
+  }
+  exchange_.all_have_entered();
+}
+
+template <Collective kind>
+void ShortPath::reduce_packed(const Call& call, const Buffers& buffers) {
+  using enum Collective;
+  const std::size_t bytes = call.signature.bytes, given = kind == reduce_scatter_block ? bytes * ranks_ : bytes;
+  std::size_t made = kind == reduce_scatter ? call.received[me_] : bytes;
+  if ((kind == reduce && me_ != call.signature.root) || (kind == exscan && me_ == 0)) made = 0;
+  scratch_.resize(std::max(scratch_.size(), given + made));
+  input_of(call, buffers).first.read(scratch_.data(), 0, given);
+  reduce_adjacent<kind>(call, scratch_.data(), scratch_.data() + given);
+  if (made > 0) buffers.output.first.write(scratch_.data() + given, 0, made);
+}
+
+}  // namespace tutti

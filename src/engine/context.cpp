@@ -1,0 +1,74 @@
+#include "engine/context.hpp"
+
+namespace tutti {
+namespace {
+
+std::optional<Envelope> read_entry(const Seat& seat, std::uint64_t context, std::uint32_t sequence) {
+  const Seat::Entry& entry = seat.journal[sequence % Seat::kEntries];
+  const Mark mark = entry.mark.load(std::memory_order_acquire);
+  const Signature signature = Signature::from(
+      {entry.signature[0].load(std::memory_order_acquire), entry.signature[1].load(std::memory_order_acquire)});
+  if (mark == 0 || mark >> 32 != sequence || entry.mark.load(std::memory_order_relaxed) != mark) return std::nullopt;
+  return Envelope{context, sequence, static_cast<std::uint32_t>(mark), signature};
+}
+
+bool shows_finished(const Seat& seat, std::uint32_t sequence) {
+  const Mark mark = seat.finished.load(std::memory_order_acquire);
+  return mark != 0 && distance(mark >> 32, sequence) >= 0;
+}
+
+}  // namespace
+
+std::optional<Dispute> compare(Rank peer, const Envelope& theirs, Rank me, const Envelope& mine) {
+  const bool same_call = theirs.signature == mine.signature;
+  if (same_call && theirs.digest == mine.digest) return std::nullopt;
+  return Dispute{same_call ? Dispute::Kind::earlier : Dispute::Kind::calls,
+                 mine.sequence,
+                 {peer, me},
+                 {theirs.signature, mine.signature}};
+}
+
+Envelope Context::envelope() const { return *read_entry(*seat_, id_, static_cast<std::uint32_t>(sequence_)); }
+
+void Context::sit_at(std::shared_ptr<Seat[]> board) {
+  board_ = std::move(board);
+  if (!board_) return;
+  seat_ = &board_[members_.seats[members_.me]];
+  for (unsigned i = 0; i < Seat::kEntries; ++i) {
+    const Seat::Entry& entry = private_seat_.journal[i];
+    for (int word = 0; word < 2; ++word)
+      seat_->journal[i].signature[word].store(entry.signature[word], std::memory_order_release);
+    seat_->journal[i].mark.store(entry.mark, std::memory_order_release);
+  }
+  end();
+}
+
+bool Context::has_finished(std::uint32_t sequence) const { return shows_finished(*seat_, sequence); }
+
+bool Context::has_finished(std::uint32_t sequence, Rank peer) const {
+  return board_ && members_.is_local(peer) && shows_finished(board_[members_.seats[peer]], sequence);
+}
+
+std::optional<Dispute> Context::compare(Rank peer, const Envelope& theirs) const {
+  const std::optional<Envelope> mine = read_entry(*seat_, id_, theirs.sequence);
+  return mine ? tutti::compare(peer, theirs, members_.me, *mine) : std::nullopt;
+}
+
+std::optional<Dispute> Context::compare_journals() const {
+  if (!board_) return std::nullopt;
+  const auto last = static_cast<std::uint32_t>(seat_->finished.load(std::memory_order_acquire) >> 32) + 1;
+  for (std::uint32_t sequence = last - Seat::kEntries; sequence != last + 1; ++sequence)
+    for (Rank peer = 0; peer < members_.size(); ++peer) {
+      if (!members_.is_local(peer) || peer == members_.me) continue;
+      if (const auto theirs = read_entry(board_[members_.seats[peer]], id_, sequence))
+        if (auto dispute = compare(peer, *theirs)) return dispute;
+    }
+  return std::nullopt;
+}
+
+void Context::fail(const Dispute& dispute) {
+  dispute_ = dispute;
+  failed_.store(true, std::memory_order_release);
+}
+
+}  // namespace tutti

@@ -1,0 +1,33 @@
+// Why a communicator has failed, in a form that travels in a note.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "transport/transport.hpp"
+#include "tutti/error.hpp"
+
+namespace tutti {
+
+struct Dispute {
+  enum class Kind : std::uint32_t {
+    calls,    ///< The two ranks made different calls.
+    earlier,  ///< They agree now, but did not in a call that is no longer on record.
+    lengths,  ///< The first rank sends lengths[0] bytes where the second expects lengths[1].
+    left,     ///< The first rank has returned, and the second still waits for it.
+    died,     ///< The first rank's process has ended while the second waits for it.
+    late,     ///< The second rank has waited for the first longer than the timeout.
+  };
+
+  Kind kind;
+  std::uint32_t sequence;
+  std::array<Rank, 2> ranks;
+  std::array<Signature, 2> signatures;
+  std::array<std::uint64_t, 2> lengths{};
+
+  /// `place` names the communicator.
+  [[nodiscard]] Error to_error(std::string_view place, bool mpi_names) const;
+};
+static_assert(sizeof(Dispute) <= kInlineBytes);
+
+}  // namespace tutti

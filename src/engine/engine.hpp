@@ -1,0 +1,161 @@
+// Runs the operations of one rank. Blocking and non-blocking calls differ only in who turns it.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+
+#include "engine/runner.hpp"
+#include "transport/shm_transport.hpp"
+
+namespace tutti {
+
+/// How a rank behaves while it waits.
+struct Manners {
+  /// There are more ranks than processors, so spinning only keeps a peer from running.
+  bool crowded = false;
+  /// Several threads may be in the engine at once.
+  bool concurrent = false;
+  double timeout_seconds = 0;  ///< None if zero.
+  /// Keeps the program's own messages moving.
+  std::function<void()> host_progress;
+  /// Cleared while the program's peers may need that to happen without delay.
+  std::shared_ptr<std::atomic<bool>> may_sleep = std::make_shared<std::atomic<bool>>(true);
+  /// Whether a process of this node has ended.
+  std::function<bool(Process)> has_died;
+};
+
+class Engine final : private Transport::Listener {
+ public:
+  Engine(std::unique_ptr<ShmTransport> node, std::unique_ptr<DirectTransport> network, Manners manners);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  /// A context must be open from before its first call until all of its operations are over.
+  void open(Context& context);
+  void close(Context& context);
+  void seat(Context& context, std::shared_ptr<Seat[]> board);
+
+  /// Never waits for another rank. The operation is over at once if its context has failed.
+  void start(Operation& operation);
+  /// Turns the engine until the operation is over.
+  void wait(Operation& operation);
+  /// The two at once.
+  void run(Operation& operation);
+  /// Keeps an operation that has failed, whose transfers may still complete.
+  void bury(std::unique_ptr<Operation> operation);
+
+  /// Does a little work if there is any, and says whether there was. Without `network` it leaves alone the fabric and
+  /// the operations that need it.
+  bool turn(bool network);
+
+  /// Fails the context, here and on its other ranks.
+  void fail(Context& context, const Dispute& dispute);
+
+  [[nodiscard]] const Manners& manners() const { return manners_; }
+
+ private:
+  friend class Waiter;
+
+  /// A note for an operation that is not running.
+  struct Early {
+    Note note;
+    const std::byte* data;
+    std::uint32_t lease;
+    bool timed;
+    BufferPool::Buffer copy;
+    Early* next;
+  };
+  struct Bucket {
+    Operation* running = nullptr;
+    Early *first = nullptr, *last = nullptr;
+  };
+  struct Verdict {
+    Process to;
+    Envelope envelope;
+    Dispute dispute;
+  };
+  struct Closed {
+    std::uint64_t context = 0;
+    std::uint32_t sequence = 0;
+  };
+
+  /// Takes the lock only if there can be another thread.
+  class Guard {
+   public:
+    explicit Guard(Engine& engine) : lock_(engine.manners_.concurrent ? &engine.lock_ : nullptr) {
+      if (lock_ != nullptr) lock_->lock();
+    }
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+    ~Guard() {
+      if (lock_ != nullptr) lock_->unlock();
+    }
+
+   private:
+    SpinLock* lock_;
+  };
+
+  void arrived(const Parcel& parcel) override;
+  void completed(Ticket ticket) override;
+
+  Bucket& bucket_of(const Envelope& envelope);
+  void start_locked(Operation& operation);
+  bool turn_locked(bool network);
+  void deliver(Operation& operation, const Parcel& parcel);
+  void settle(Operation& operation);
+  void retire(Operation& operation);
+  /// Removes the early notes of a bucket for which `take` returns true.
+  template <class Take>
+  void sift(Bucket& bucket, const Take& take);
+
+  // In patrol.cpp.
+  /// Whether a note that no running operation claims can never be claimed. Fails its context if it shows a fault.
+  bool is_spent(const Note& note, const std::byte* payload);
+  void fail_locked(Context& context, const Dispute& dispute, bool tell_others);
+  Transport& transport_to(Process process);
+  void send_verdicts();
+  void nudge(bool split);
+  /// Answers the peers' queries, and drops the notes that are spent.
+  void review();
+  /// Looks for a reason why the awaited ranks will never come.
+  void patrol(Context& context, const Envelope& envelope, const std::function<std::vector<Rank>()>& awaited,
+              double waited_seconds, bool& queried);
+
+  std::unique_ptr<ShmTransport> node_;
+  std::unique_ptr<DirectTransport> network_;
+  Manners manners_;
+  SpinLock lock_;
+  Runner runner_;
+  std::vector<Bucket> buckets_;
+  std::vector<Operation*> running_;
+  int network_operations_ = 0;
+  std::size_t early_notes_ = 0;
+  std::vector<std::unique_ptr<Early>> early_store_;
+  std::vector<Early*> unused_early_;
+  std::unordered_map<std::uint64_t, Context*> contexts_;
+  std::array<Closed, 64> closed_{};
+  unsigned next_closed_ = 0;
+  std::vector<Verdict> verdicts_;  // Not yet sent: the thread that found the fault may not be allowed on the network.
+  std::vector<std::unique_ptr<Operation>> buried_;
+};
+
+template <class Take>
+void Engine::sift(Bucket& bucket, const Take& take) {
+  Early* note = std::exchange(bucket.first, nullptr);
+  while (note != nullptr) {
+    Early& early = *std::exchange(note, note->next);
+    early.next = nullptr;
+    if (take(early)) {
+      early.copy.reset();
+      unused_early_.push_back(&early);
+      --early_notes_;
+    } else {
+      (bucket.first == nullptr ? bucket.first : bucket.last->next) = &early;
+      bucket.last = &early;
+    }
+  }
+}
+
+}  // namespace tutti

@@ -1,0 +1,164 @@
+#include "engine/exchange.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/waiter.hpp"
+#include "schedule/builder.hpp"
+#include "schedule/hash.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr unsigned kSpins = 128;
+constexpr Pacing kSpillPacing = {Desks::kSheetBytes, 1};
+
+}  // namespace
+
+DeskRegister::Desk* DeskRegister::take(const std::shared_ptr<Seat[]>& board, int seats) {
+  for (unsigned tried = 0; tried < Desks::kCount; ++tried) {
+    // In turn, so that a desk is taken from a communicator only when all the others have been.
+    Desk& desk = desks_[hand_.fetch_add(1, std::memory_order_relaxed) % Desks::kCount];
+    if (!desk.lock.try_lock()) continue;
+    const auto is_done = [&](const Seat& seat) {
+      return distance(seat.finished.load(std::memory_order_acquire) >> 32, desk.last_use) >= 0;
+    };
+    if (desk.board == board || std::all_of(desk.board.get(), desk.board.get() + desk.seats, is_done)) {
+      desk.board = board;
+      desk.seats = seats;
+      return &desk;
+    }
+    desk.lock.unlock();
+  }
+  return nullptr;
+}
+
+Exchange::Exchange(Engine& engine, Context& context, DeskRegister& own_desks, std::vector<Desks*> desks)
+    : context_(context),
+      board_(context.board().get()),
+      own_(&context.seat()),
+      spins_(engine.manners().crowded ? 0 : kSpins),
+      concurrent_(engine.manners().concurrent),
+      own_desks_(own_desks),
+      engine_(engine) {
+  for (Desks* theirs : desks) peers_.push_back({0, theirs});
+}
+
+void Exchange::fail(const Dispute& dispute) {
+  engine_.fail(context_, dispute);
+  if (spill_ && spill_->sending) engine_.bury(std::move(spill_->sending));
+  throw Failure{context_.dispute()};
+}
+
+template <class Unmet>
+void Exchange::await(Rank peer, const Unmet& unmet) {
+  for (Waiter waiter(engine_); unmet();) {
+    if (context_.has_failed()) fail(context_.dispute());
+    if (engine_.turn(true)) continue;
+    if (waiter.pause()) waiter.patrol(context_, peer, unmet);
+  }
+}
+
+std::uint64_t Exchange::await_line(Rank peer, const Seat::Line& line) {
+  const auto place = [&, wanted = stamp()] { return line.stamp.load(std::memory_order_acquire) ^ wanted; };
+  await(peer, [&] { return place() > kSpilled; });
+  return place();
+}
+
+void Exchange::await_readers(const Use& use) {
+  const Rank me = context_.members().me;
+  const std::uint64_t now = context_.sequence();
+  if (use.readers.size() > 2)
+    for (Rank reader = use.readers.first; reader < use.readers.end; ++reader)
+      if (peers_[reader].finished < use.sequence) __builtin_prefetch(&board_[reader].finished);
+  std::uint64_t least = now - 1;
+  for (Rank reader = use.readers.first; reader < use.readers.end; ++reader) {
+    if (reader == me) continue;
+    std::uint64_t& finished = peers_[reader].finished;
+    if (finished < use.sequence) {
+      Mark mark = 0;
+      const auto unmet = [&] {
+        mark = board_[reader].finished.load(std::memory_order_acquire);
+        return mark == 0 || distance(mark >> 32, use.sequence) < 0;
+      };
+      if (unmet()) await(reader, unmet);
+      finished = now + distance(mark >> 32, now);
+      // Ranks that each take themselves for the root read nothing else of each other.
+      const Mark own = own_->journal[finished % Seat::kEntries].mark.load(std::memory_order_relaxed);
+      if (own >> 32 == mark >> 32 && own != mark) [[unlikely]] {
+        const Signature call = context_.envelope().signature;
+        fail(context_.compare_journals().value_or(
+            Dispute{Dispute::Kind::earlier, static_cast<std::uint32_t>(now), {reader, me}, {call, call}}));
+      }
+    }
+    least = std::min(least, finished);
+  }
+  if (use.readers.size() == std::ssize(peers_)) all_finished_ = least;
+}
+
+std::byte* Exchange::open_sheet(std::size_t bytes) {
+  const bool held = desk_ != nullptr && (!concurrent_ || desk_->lock.try_lock());
+  if (!held || desk_->board.get() != board_) [[unlikely]] {
+    if (held && concurrent_) desk_->lock.unlock();
+    desk_ = own_desks_.take(context_.board(), static_cast<int>(peers_.size()));
+    if (desk_ == nullptr) {
+      if (!spill_) spill_ = std::make_unique<Spill>();
+      spill_->sent.resize(bytes);
+      return spill_->sent.data();
+    }
+  }
+  return peers_[context_.members().me].desks->sheets[own_desks_.index_of(*desk_)][context_.sequence() % kLines];
+}
+
+void Exchange::close_sheet(Seat::Line& line, std::size_t bytes, Range readers) {
+  if (desk_ != nullptr) [[likely]] {
+    line.stamp.store(stamp() | own_desks_.index_of(*desk_), std::memory_order_release);
+    desk_->last_use = static_cast<std::uint32_t>(context_.sequence());
+    return desk_->lock.unlock();
+  }
+  const Rank me = context_.members().me;
+  std::vector<Rank> others;
+  for (Rank reader = readers.first; reader < readers.end; ++reader)
+    if (reader != me) others.push_back(reader);
+  ScheduleBuilder schedule(context_.members().size(), kSpillPacing, nullptr);
+  schedule.send(ScheduleBuilder::read({Storage::input, 0, 0, bytes}), others);
+  spill_->sending = spill_operation(me, std::move(schedule).finish(), spill_->sent.data());
+  std::memcpy(line.payload, &bytes, sizeof bytes);
+  line.stamp.store(stamp() | kSpilled, std::memory_order_release);
+}
+
+std::unique_ptr<Operation> Exchange::spill_operation(Rank writer, Schedule schedule, std::byte* data) {
+  auto operation = std::make_unique<Operation>();
+  operation->context = &context_;
+  operation->envelope = context_.envelope();
+  operation->envelope.context = mix(context_.id(), ~std::uint64_t(writer));  // One operation for each writer.
+  operation->schedule = std::make_shared<const Schedule>(std::move(schedule));
+  operation->buffers = {{{data}}, {{data}}};
+  engine_.start(*operation);
+  return operation;
+}
+
+void Exchange::complete(std::unique_ptr<Operation> operation) {
+  engine_.wait(*operation);
+  if (!operation->has_failed()) return;
+  engine_.bury(std::move(operation));
+  fail(context_.dispute());
+}
+
+const std::byte* Exchange::fetch_spilled(Rank peer, const Seat::Line& line) {
+  std::size_t bytes = 0;
+  std::memcpy(&bytes, line.payload, sizeof bytes);
+  if (!spill_) spill_ = std::make_unique<Spill>();
+  std::byte* data = spill_->received.emplace_back(bytes).data();
+  ScheduleBuilder schedule(context_.members().size(), kSpillPacing, nullptr);
+  schedule.store(schedule.receive(peer, bytes), {Storage::output, 0, 0, bytes});
+  complete(spill_operation(peer, std::move(schedule).finish(), data));
+  return data;
+}
+
+void Exchange::finish_spill() {
+  if (spill_->sending) complete(std::move(spill_->sending));
+  spill_.reset();
+}
+
+}  // namespace tutti

@@ -1,0 +1,144 @@
+// The short path: within one blocking call on one node, a rank writes its line and reads the others'.
+//
+// A line's stamp holds the call's number and digest, so a reader accepts it only if the two ranks agree on this call
+// and on all before it. A payload too long for the line lies on a desk, which the stamp names. A rank that finds every
+// desk in use sends the payload through the engine.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "topology/nesting.hpp"
+
+namespace tutti {
+
+/// Which communicator has each of a rank's desks.
+class DeskRegister {
+ public:
+  struct Desk {
+    SpinLock lock;  // Held while a sheet is written, or the desk changes hands.
+    std::shared_ptr<Seat[]> board;
+    int seats = 0;
+    std::uint32_t last_use = 0;
+  };
+
+  /// Locks the board's own desk, or one whose sheets have all been read. Null if there is none.
+  Desk* take(const std::shared_ptr<Seat[]>& board, int seats);
+  [[nodiscard]] unsigned index_of(const Desk& desk) const { return static_cast<unsigned>(&desk - desks_.data()); }
+
+ private:
+  std::array<Desk, Desks::kCount> desks_;
+  std::atomic<unsigned> hand_ = 0;
+};
+
+class Exchange {
+ public:
+  static constexpr std::size_t kLineBytes = sizeof(Seat::Line::payload), kMostBytes = Desks::kSheetBytes;
+
+  /// The context must have a board on which all of its ranks sit. `desks` are those of each rank.
+  Exchange(Engine& engine, Context& context, DeskRegister& own_desks, std::vector<Desks*> desks);
+
+  /// Publishes `bytes` that `fill` writes. Each of the `readers` but this rank must read them in this call. A call
+  /// posts at most once. Returns the payload, which lasts until the call ends.
+  template <class Fill>
+  [[gnu::always_inline]] const std::byte* post(std::size_t bytes, Range readers, const Fill& fill) {
+    const std::uint64_t sequence = context_.sequence();
+    Use& use = uses_[sequence % kLines];
+    if (use.sequence > all_finished_) await_readers(use);
+    use = {sequence, readers};
+    Seat::Line& line = own_->lines[sequence % kLines];
+    if (bytes <= kLineBytes) {
+      fill(line.payload);
+      line.stamp.store(stamp() | kInLine, std::memory_order_release);
+      return line.payload;
+    }
+    std::byte* sheet = open_sheet(bytes);
+    fill(sheet);
+    close_sheet(line, bytes, readers);
+    return sheet;
+  }
+
+  /// Waits for a peer's payload of this call.
+  [[gnu::always_inline]] const std::byte* read(Rank peer) {
+    const std::uint64_t sequence = context_.sequence(), wanted = stamp();
+    const Seat::Line& line = board_[peer].lines[sequence % kLines];
+    std::uint64_t place = line.stamp.load(std::memory_order_acquire) ^ wanted;
+    for (unsigned spins = spins_; place > kSpilled; --spins) {
+      if (spins == 0) [[unlikely]] {
+        place = await_line(peer, line);
+        break;
+      }
+      relax();
+      place = line.stamp.load(std::memory_order_acquire) ^ wanted;
+    }
+    peers_[peer].finished = sequence - 1;
+    if (place == kInLine) return line.payload;
+    if (place == kSpilled) [[unlikely]]
+      return fetch_spilled(peer, line);
+    return peers_[peer].desks->sheets[place][sequence % kLines];
+  }
+
+  /// Starts fetching a line that will be read, so that the misses on several overlap.
+  void expect(Rank peer) const { __builtin_prefetch(&board_[peer].lines[context_.sequence() % kLines]); }
+
+  /// Says that every rank is known to have entered this call, which spares a look at their progress later.
+  void all_have_entered() { all_finished_ = context_.sequence() - 1; }
+
+  /// Fails the context unless it has failed already, and throws Failure.
+  [[noreturn]] void fail(const Dispute& dispute);
+  [[nodiscard]] std::uint32_t sequence() const { return static_cast<std::uint32_t>(context_.sequence()); }
+
+  /// Ends the call's exchange.
+  [[gnu::always_inline]] void finish() {
+    if (spill_) [[unlikely]]
+      finish_spill();
+  }
+
+ private:
+  /// The low bits of a stamp say where the payload is: on the desk of that number, or as follows.
+  static constexpr std::uint64_t kInLine = 14, kSpilled = 15;
+
+  struct Use {
+    std::uint64_t sequence = 0;
+    Range readers;
+  };
+  struct PeerState {
+    std::uint64_t finished;  // As far as this rank knows.
+    Desks* desks;
+  };
+  /// What a call sends and receives through the engine.
+  struct Spill {
+    std::unique_ptr<Operation> sending;
+    std::vector<std::byte> sent;
+    std::vector<std::vector<std::byte>> received;
+  };
+
+  [[nodiscard]] std::uint64_t stamp() const { return context_.sequence() << 40 | context_.digest() >> 28 << 4; }
+
+  void await_readers(const Use& use);
+  std::uint64_t await_line(Rank peer, const Seat::Line& line);
+  template <class Unmet>
+  void await(Rank peer, const Unmet& unmet);
+  std::byte* open_sheet(std::size_t bytes);
+  void close_sheet(Seat::Line& line, std::size_t bytes, Range readers);
+  std::unique_ptr<Operation> spill_operation(Rank writer, Schedule schedule, std::byte* data);
+  const std::byte* fetch_spilled(Rank peer, const Seat::Line& line);
+  void complete(std::unique_ptr<Operation> operation);
+  void finish_spill();
+
+  Context& context_;
+  Seat* board_;
+  Seat* own_;
+  unsigned spins_;
+  bool concurrent_;
+  std::uint64_t all_finished_ = 0;
+  std::array<Use, kLines> uses_{};
+  std::vector<PeerState> peers_;
+  DeskRegister::Desk* desk_ = nullptr;
+  std::unique_ptr<Spill> spill_;
+  DeskRegister& own_desks_;
+  Engine& engine_;
+};
+
+}  // namespace tutti

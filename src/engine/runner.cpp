@@ -1,0 +1,270 @@
+// The order in which steps run, and the events that wake them. steps.cpp has what each kind of step does.
+#include "engine/runner.hpp"
+
+#include <algorithm>
+
+namespace tutti {
+namespace {
+
+using Action = Step::Action;
+
+/// In one call out of about 128, senders wait for their receivers even with short messages. That bounds how far a rank
+/// that only sends can run ahead, and so the memory that its notes take up.
+bool is_throttled(const Envelope& envelope) {
+  const Collective collective = envelope.signature.collective;
+  return envelope.digest >> 25 == 0 &&
+         (is_rooted(collective) || has_private_lengths(collective) || collective >= Collective::reduce_scatter ||
+          collective == Collective::allgatherv);
+}
+
+}  // namespace
+
+void Runner::lay_out(Operation& operation) {
+  const Schedule& schedule = *operation.schedule;
+  const Members& members = operation.context->members();
+  operation.laid_out_ = operation.schedule;
+  operation.uses_network_ = false;
+  operation.cursors_.resize(schedule.steps.size());
+  operation.outlets_.resize(schedule.peers.size());
+  operation.destinations_.clear();
+  for (const Peer peer : schedule.peers) operation.destinations_.push_back({members.processes[peer.rank], peer.tag});
+
+  std::size_t held = 0;
+  for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
+    const Step& step = schedule.steps[index];
+    const bool remote = step.peers.count > 0 && !members.is_local(schedule.peers[step.peers.first].rank);
+    Cursor& cursor = operation.cursors_[index];
+    cursor.operation = &operation;
+    cursor.step = &step;
+    cursor.transport = step.peers.count == 0 ? nullptr : remote ? network_ : node_;
+    cursor.direct = remote && (step.segments > 1 || schedule.stored_segment(step, 0) > network_->eager_bytes());
+    cursor.priority = step.feeds_peer || cursor.direct                                 ? kFeedsPeer
+                      : step.action == Action::compute && step.dependencies.count == 0 ? kLocal
+                                                                                       : kFinal;
+    cursor.window = std::min(std::bit_floor(schedule.pacing.window), std::bit_ceil(step.segments));
+    held += cursor.window;
+    operation.uses_network_ |= remote;
+  }
+  if (operation.held_.size() < held) operation.held_.resize(held);
+  held = 0;
+  for (Cursor& cursor : operation.cursors_) cursor.ring = &operation.held_[std::exchange(held, held + cursor.window)];
+}
+
+void Runner::start(Operation& operation) {
+  if (operation.laid_out_ != operation.schedule) lay_out(operation);
+  operation.pending_ = static_cast<std::uint32_t>(operation.cursors_.size());
+  const bool throttled = is_throttled(operation.envelope);
+  for (Cursor& cursor : operation.cursors_) {
+    const Step& step = *cursor.step;
+    const std::uint32_t credit = cursor.direct || throttled ? 0 : cursor.window;
+    cursor.at = {.ready = step.dependencies.count == 0 ? step.segments : 0, .granted = credit};
+    if (step.action == Action::send)
+      for (Outlet& outlet : outlets_of(cursor)) outlet = {.credit = credit};
+    if (step.action == Action::receive && !cursor.direct) {
+      if (throttled) grant(cursor, false);
+    } else if (step.dependencies.count == 0) {
+      wake(cursor);
+    }
+  }
+}
+
+std::span<Outlet> Runner::outlets_of(const Cursor& cursor) {
+  return {&cursor.operation->outlets_[cursor.step->peers.first], cursor.step->peers.count};
+}
+
+std::span<const Destination> Runner::destinations_of(const Cursor& cursor) {
+  return {&cursor.operation->destinations_[cursor.step->peers.first], cursor.step->peers.count};
+}
+
+bool Runner::all_started(const Cursor& cursor) {
+  const auto outlets = outlets_of(cursor);
+  return cursor.at.asked && std::all_of(outlets.begin(), outlets.end(), [&](const Outlet& outlet) {
+           return outlet.started || outlet.sent == cursor.step->segments;
+         });
+}
+
+Note Runner::note_of(const Cursor& cursor, Note::Kind kind, std::uint32_t number) {
+  const Operation& operation = *cursor.operation;
+  return {operation.envelope, cursor.step->target.bytes, kind, operation.context->members().me, 0, number, 0};
+}
+
+std::optional<Dispute> Runner::accept(Operation& operation, const Parcel& parcel) {
+  const Note& note = parcel.note;
+  const Schedule& schedule = *operation.schedule;
+  const bool from_sender = note.kind != Note::Kind::credit;
+  const Schedule::Port* port =
+      Schedule::find(from_sender ? schedule.inbound : schedule.outbound, {note.from, note.tag});
+  const std::uint64_t length = port != nullptr ? schedule.steps[port->step].target.bytes : 0;
+  if (port == nullptr || length != note.length) [[unlikely]] {
+    Dispute dispute = {Dispute::Kind::lengths,
+                       note.envelope.sequence,
+                       {note.from, operation.context->members().me},
+                       {note.envelope.signature, note.envelope.signature},
+                       {note.length, length}};
+    if (!from_sender) std::swap(dispute.ranks[0], dispute.ranks[1]), std::swap(dispute.lengths[0], dispute.lengths[1]);
+    return dispute;
+  }
+
+  Cursor& cursor = operation.cursors_[port->step];
+  if (note.kind == Note::Kind::data) {
+    Cursor::Held& held = cursor.held(cursor.at.started++);
+    held.data = parcel.data;
+    held.lease = parcel.lease;
+    held.timed = parcel.timed;
+    held.read_nanoseconds = 0;
+    const std::size_t bytes = note.extra;
+    const bool at_once = !cursor.at.queued && cursor.at.started == cursor.at.done + 1 &&
+                         count_ready(cursor) > cursor.at.done &&
+                         (cursor.step->target.storage == Storage::result || parcel.lease == 0 || bytes <= 4096);
+    if (parcel.lease == 0 && !(at_once && cursor.step->target.storage == Storage::output)) {
+      held.buffer = pool_.take(bytes);
+      copy_bytes(held.buffer.get(), parcel.data, bytes);
+      held.data = held.buffer.get();
+    }
+    at_once ? receive(cursor) : wake(cursor);
+  } else if (note.kind == Note::Kind::ask) {
+    grant(cursor, true);
+  } else {
+    Outlet& outlet = operation.outlets_[port->index];
+    outlet = {outlet.sent, std::max(outlet.credit, note.number), static_cast<std::uint16_t>(note.extra), true};
+    if (cursor.at.starved && all_started(cursor)) {
+      for (Queue& queue : queues_[operation.uses_network_].starved)
+        queue.remove_if([&](Cursor& c) { return &c == &cursor; });
+      starve(cursor);
+    }
+    wake(cursor);
+  }
+  return std::nullopt;
+}
+
+Operation* Runner::complete(Ticket ticket) {
+  Cursor& cursor = *static_cast<Cursor*>(ticket.owner);
+  if (cursor.operation->failed_) return nullptr;
+  if (cursor.direct) {
+    cursor.held(ticket.segment).complete = true;
+    wake(cursor);
+  } else {
+    --cursor.operation->pending_;
+  }
+  return cursor.operation;
+}
+
+void Runner::abandon(Operation& operation) {
+  const auto own = [&](Cursor& cursor) { return cursor.operation == &operation; };
+  for (Queue& queue : queues_[operation.uses_network_].ready) queue.remove_if(own);
+  for (Queue& queue : queues_[operation.uses_network_].starved) queue.remove_if(own);
+  for (Cursor& cursor : operation.cursors_) {
+    if (cursor.at.channel != 0) network_->close_channel(cursor.at.channel);
+    for (std::uint32_t segment = 0; segment < cursor.window; ++segment) {
+      // The network may still read what it was given to send.
+      if (cursor.direct && cursor.step->action == Action::send) continue;
+      let_go(cursor, cursor.held(segment));
+    }
+  }
+}
+
+void Runner::wake(Cursor& cursor) {
+  if (cursor.at.queued || cursor.at.starved || cursor.is_finished()) return;
+  cursor.at.queued = true;
+  queues_[cursor.operation->uses_network_].ready[cursor.priority].push(cursor);
+}
+
+void Runner::starve(Cursor& cursor) {
+  cursor.at.starved = true;
+  queues_[cursor.operation->uses_network_].starved[all_started(cursor)].push(cursor);
+}
+
+std::uint32_t Runner::count_ready(Cursor& cursor) {
+  Cursor::Progress& at = cursor.at;
+  const auto dependencies = cursor.operation->schedule->dependencies_of(*cursor.step);
+  for (; at.ready < cursor.step->segments; ++at.ready, at.met = 0)
+    for (; at.met < dependencies.size(); ++at.met) {
+      const Cursor& earlier = cursor.operation->cursors_[dependencies[at.met].step];
+      if (!earlier.is_finished() && (dependencies[at.met].whole || earlier.at.done <= at.ready)) return at.ready;
+    }
+  return at.ready;
+}
+
+bool Runner::has_urgent(bool network) const {
+  return queues_[0].ready[kFeedsPeer].front() != nullptr ||
+         (network && queues_[1].ready[kFeedsPeer].front() != nullptr);
+}
+
+Operation* Runner::step_starved(Queues& queues) {
+  // Only the first in line tries, so slots go out in the order in which the steps asked for them.
+  for (Queue& queue : queues.starved) {
+    Cursor* cursor = queue.front();
+    if (cursor == nullptr || !send(*cursor)) continue;
+    queue.pop();
+    cursor->at.starved = false;
+    wake(*cursor);
+    return cursor->operation;
+  }
+  return nullptr;
+}
+
+Operation* Runner::step(bool network) {
+  took_long_ = false;
+  const std::span<Queues> allowed(queues_.data(), network ? 2 : 1);
+  for (Queues& queues : allowed)
+    if (queues.starved[0].front() != nullptr || queues.starved[1].front() != nullptr) [[unlikely]]
+      if (Operation* operation = step_starved(queues)) return operation;
+  for (const Priority priority : {kFeedsPeer, kLocal, kFinal})
+    for (Queues& queues : allowed) {
+      Cursor* cursor = queues.ready[priority].front();
+      if (cursor == nullptr) continue;
+      queues.ready[priority].pop();
+      // It counts as queued while it runs, so that it joins no second queue.
+      const Step& step = *cursor->step;
+      const std::uint32_t before = cursor->at.done + cursor->at.started;
+      bool has_slot = true;
+      if (step.action == Action::compute) {
+        compute(*cursor);
+      } else if (step.action == Action::receive) {
+        cursor->direct ? receive_direct(*cursor) : receive(*cursor);
+      } else if (cursor->direct) {
+        send_direct(*cursor);
+      } else {
+        has_slot = send(*cursor);
+      }
+      cursor->at.queued = false;
+      if (!has_slot)
+        starve(*cursor);
+      else if (cursor->at.done + cursor->at.started != before)
+        wake(*cursor);
+      return cursor->operation;
+    }
+  return nullptr;
+}
+
+void Runner::nudge(Operation& operation, bool split) {
+  for (Cursor& cursor : operation.cursors_) {
+    if (cursor.step->action == Action::receive && cursor.direct && cursor.at.channel == 0) wake(cursor);
+    if (cursor.step->action != Action::send || cursor.is_finished()) continue;
+    if (cursor.at.starved && !std::exchange(cursor.at.asked, true))
+      cursor.transport->post(note_of(cursor, Note::Kind::ask, 0), destinations_of(cursor), {});
+    if (split && cursor.step->peers.count > 1) {
+      cursor.at.splits = true;
+      wake(cursor);
+    }
+  }
+}
+
+std::vector<Rank> Runner::awaited(const Operation& operation) {
+  std::vector<Rank> ranks;
+  for (const Cursor& cursor : operation.cursors_) {
+    if (cursor.is_finished()) continue;
+    const auto peers = operation.schedule->peers_of(*cursor.step);
+    for (std::size_t i = 0; i < peers.size(); ++i) {
+      const Outlet& outlet = outlets_of(cursor)[i];
+      if (cursor.step->action == Action::receive ? cursor.direct || cursor.at.started < cursor.step->segments
+                                                 : outlet.sent < cursor.step->segments)
+        ranks.push_back(peers[i].rank);
+    }
+  }
+  std::sort(ranks.begin(), ranks.end());
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  return ranks;
+}
+
+}  // namespace tutti

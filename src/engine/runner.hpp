@@ -1,0 +1,113 @@
+// Runs steps as they become possible. It never waits, and knows nothing of threads.
+//
+// Each message has a window: its sender may be that many segments ahead of what the receiver has let go of, and the
+// receiver moves the window on with credits. Short and in-node messages start with the window open.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "engine/operation.hpp"
+
+namespace tutti {
+
+class Runner {
+ public:
+  /// Either transport may be null if no peer needs it.
+  Runner(Transport* node, DirectTransport* network) : node_(node), network_(network) {}
+
+  void start(Operation& operation);
+  /// Takes a note that is addressed to one of the operation's steps. Returns what is wrong with it, if anything.
+  std::optional<Dispute> accept(Operation& operation, const Parcel& parcel);
+  /// A transfer is over. Returns its operation, unless that has been abandoned.
+  Operation* complete(Ticket ticket);
+  /// Drops all that the operation has queued or holds.
+  void abandon(Operation& operation);
+
+  /// Whether a step that a peer waits for can run now.
+  [[nodiscard]] bool has_urgent(bool network) const;
+  /// Does one segment of one step, and returns its operation; null if no step can run. Steps of operations that use
+  /// the network run only if `network` is set.
+  Operation* step(bool network);
+  /// Whether the last step moved so much that the transports need a look before the next.
+  [[nodiscard]] bool took_long() const { return took_long_; }
+  /// After a wait: lets sends that lack a slot use the reserve, and if `split`, lets sends leave slow readers behind.
+  void nudge(Operation& operation, bool split);
+
+  /// The peers whose data or credit the operation lacks.
+  static std::vector<Rank> awaited(const Operation& operation);
+
+  BufferPool& pool() { return pool_; }
+
+ private:
+  class Queue {
+   public:
+    [[nodiscard]] Cursor* front() const { return first_; }
+    void push(Cursor& cursor) {
+      cursor.next = nullptr;
+      (first_ == nullptr ? first_ : last_->next) = &cursor;
+      last_ = &cursor;
+    }
+    void pop() { first_ = first_->next; }
+    template <class Drop>
+    void remove_if(const Drop& drop) {
+      for (Cursor* cursor = std::exchange(first_, nullptr); cursor != nullptr;) {
+        Cursor& current = *std::exchange(cursor, cursor->next);
+        if (!drop(current)) push(current);
+      }
+    }
+
+   private:
+    Cursor *first_ = nullptr, *last_ = nullptr;
+  };
+  /// Steps that peers wait for come first. Then come copies within the caller's memory, while it is still in the cache.
+  enum Priority : std::uint8_t { kFeedsPeer, kLocal, kFinal };
+  struct Queues {
+    std::array<Queue, 3> ready;
+    /// Sends that lack a slot: those that must wait for an ordinary one, and those that may use the reserve.
+    std::array<Queue, 2> starved;
+  };
+
+  void lay_out(Operation& operation);
+  void wake(Cursor& cursor);
+  Operation* step_starved(Queues& queues);
+  void starve(Cursor& cursor);
+  static std::uint32_t count_ready(Cursor& cursor);
+  static std::span<Outlet> outlets_of(const Cursor& cursor);
+  static bool all_started(const Cursor& cursor);
+  static Note note_of(const Cursor& cursor, Note::Kind kind, std::uint32_t number);
+  static std::span<const Destination> destinations_of(const Cursor& cursor);
+
+  // Each does at most one segment's copying. The sends return false if they lack a slot.
+  void compute(Cursor& cursor);
+  bool send(Cursor& cursor);
+  void send_direct(Cursor& cursor);
+  void receive(Cursor& cursor);
+  void receive_direct(Cursor& cursor);
+  void take_delivery(Cursor& cursor);
+  void grant(Cursor& cursor, bool always);
+
+  /// The bytes of an operand's segment, if they lie side by side anywhere.
+  const std::byte* locate(const Operation& operation, const Value& value, std::uint32_t segment);
+  /// The same, packed into a buffer that lasts until the step is over if need be.
+  const std::byte* fetch(const Operation& operation, const Value& value, std::uint32_t segment);
+  void produce(const Cursor& cursor, std::uint32_t segment, std::byte* out);
+  template <class Read>
+  void timed(const Read& read);
+  void finish_segment(Cursor& cursor);
+  void let_go(Cursor& cursor, Cursor::Held& held);
+  void free_segment(Cursor& cursor);
+
+  Transport* node_;
+  DirectTransport* network_;
+  BufferPool pool_;
+  std::array<Queues, 2> queues_;  // Of the operations without and with the network.
+  std::vector<Term> terms_;
+  std::vector<BufferPool::Buffer> scratch_;
+  std::vector<Destination> group_;
+  std::vector<Cursor::Held*> timed_;
+  bool took_long_ = false;
+};
+
+}  // namespace tutti

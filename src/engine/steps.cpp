@@ -1,0 +1,265 @@
+// What each kind of step does with one segment. Steps read and write transport memory in place.
+#include <chrono>
+
+#include "engine/runner.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::size_t kLongStepBytes = 8 << 10;
+
+std::uint64_t offset_of(const Schedule& schedule, const Region& region, std::uint32_t segment) {
+  return region.offset + std::uint64_t{segment} * schedule.pacing.segment_bytes;
+}
+
+}  // namespace
+
+const std::byte* Runner::locate(const Operation& operation, const Value& value, std::uint32_t segment) {
+  if (value.region.storage == Storage::result) {
+    Cursor::Held& held = operation.cursors_[value.producer].held(segment);
+    if (held.timed) [[unlikely]]
+      timed_.push_back(&held);
+    return held.data + value.region.offset;
+  }
+  const View view = operation.buffers[value.region];
+  return view.layout == nullptr ? view.address + offset_of(*operation.schedule, value.region, segment) : nullptr;
+}
+
+const std::byte* Runner::fetch(const Operation& operation, const Value& value, std::uint32_t segment) {
+  if (const std::byte* data = locate(operation, value, segment)) return data;
+  const std::size_t bytes = operation.schedule->segment_of(value.region.bytes, segment);
+  std::byte* packed = scratch_.emplace_back(pool_.take(bytes)).get();
+  operation.buffers[value.region].read(packed, offset_of(*operation.schedule, value.region, segment), bytes);
+  return packed;
+}
+
+/// Charges the time of `read` to the located segments whose senders want to know it.
+template <class Read>
+void Runner::timed(const Read& read) {
+  if (timed_.empty()) [[likely]]
+    return read();
+  const auto start = std::chrono::steady_clock::now();
+  read();
+  const auto nanoseconds = static_cast<std::uint32_t>((std::chrono::steady_clock::now() - start).count());
+  for (Cursor::Held* held : timed_) held->read_nanoseconds += nanoseconds;
+  timed_.clear();
+}
+
+void Runner::produce(const Cursor& cursor, std::uint32_t segment, std::byte* out) {
+  const Operation& operation = *cursor.operation;
+  const Schedule& schedule = *operation.schedule;
+  const Step& step = *cursor.step;
+  if (step.folds) {
+    if (step.target.bytes == 0) return;
+    terms_.clear();
+    for (const Value& value : schedule.operands_of(step))
+      terms_.push_back({fetch(operation, value, segment), value.encoding, value.joins});
+    timed([&] {
+      fold(*schedule.reduction, terms_, out, step.encoding, schedule.segment_of(step.target.bytes, segment));
+    });
+    return scratch_.clear();
+  }
+  for (const Value& value : schedule.operands_of(step)) {
+    const std::size_t bytes = schedule.stored_bytes(value.encoding, schedule.segment_of(value.region.bytes, segment));
+    if (const std::byte* data = locate(operation, value, segment))
+      timed([&] { copy_bytes(out, data, bytes); });
+    else
+      operation.buffers[value.region].read(out, offset_of(schedule, value.region, segment), bytes);
+    out += bytes;
+  }
+}
+
+void Runner::compute(Cursor& cursor) {
+  const Operation& operation = *cursor.operation;
+  const Schedule& schedule = *operation.schedule;
+  const Step& step = *cursor.step;
+  const std::uint32_t segment = cursor.at.done;
+  if (count_ready(cursor) == segment) return;
+  const std::size_t bytes = schedule.stored_segment(step, segment);
+  if (step.target.storage == Storage::result) {
+    if (segment - cursor.at.freed == cursor.window) return;
+    Cursor::Held& held = cursor.held(segment);
+    held.buffer = pool_.take(bytes);
+    held.data = held.buffer.get();
+    held.timed = false;
+    held.readers_left = step.readers;
+    produce(cursor, segment, held.buffer.get());
+  } else if (const View view = operation.buffers[step.target]; view.layout == nullptr) {
+    produce(cursor, segment, view.address + offset_of(schedule, step.target, segment));
+  } else if (step.folds) {
+    const BufferPool::Buffer sum = pool_.take(bytes);
+    produce(cursor, segment, sum.get());
+    view.write(sum.get(), offset_of(schedule, step.target, segment), bytes);
+  } else {
+    const std::byte* data = fetch(operation, schedule.operands_of(step).front(), segment);
+    timed([&] { view.write(data, offset_of(schedule, step.target, segment), bytes); });
+    scratch_.clear();
+  }
+  took_long_ = bytes >= kLongStepBytes;
+  finish_segment(cursor);
+}
+
+bool Runner::send(Cursor& cursor) {
+  Operation& operation = *cursor.operation;
+  const Step& step = *cursor.step;
+  const std::span<Outlet> outlets = outlets_of(cursor);
+  const std::uint32_t ready = count_ready(cursor);
+  // The earliest segment that a peer has room for goes to all who need it next.
+  std::uint32_t segment = ready;
+  for (const Outlet& outlet : outlets)
+    if (outlet.sent < outlet.credit) segment = std::min(segment, outlet.sent);
+  if (segment == ready) return true;
+  const auto takes = [&](const Outlet& outlet) { return outlet.sent == segment && outlet.credit > segment; };
+  std::span<const Destination> readers = destinations_of(cursor);
+  if (outlets.size() > 1) {
+    group_.clear();
+    for (std::size_t i = 0; i < outlets.size(); ++i) {
+      if (takes(outlets[i]))
+        group_.push_back(readers[i]);
+      else if (outlets[i].sent == segment && !cursor.at.splits)
+        return true;
+    }
+    readers = group_;
+  }
+
+  const std::size_t bytes = operation.schedule->stored_segment(step, segment);
+  std::byte* memory = cursor.transport->claim(bytes, all_started(cursor));
+  if (memory == nullptr) return false;
+  const std::byte* source = !step.folds && step.operands.count == 1
+                                ? locate(operation, operation.schedule->operands_of(step).front(), segment)
+                                : nullptr;
+  if (source != nullptr)
+    timed([&] { cursor.transport->fill(source); });
+  else
+    produce(cursor, segment, memory);
+  Note note = note_of(cursor, Note::Kind::data, segment);
+  note.extra = static_cast<std::uint32_t>(bytes);
+  operation.pending_ += cursor.transport->post(note, readers, {&cursor, segment});
+
+  ++cursor.at.started;
+  cursor.at.splits = false;
+  took_long_ = bytes >= kLongStepBytes;
+  std::uint32_t everyone_has = step.segments;
+  for (Outlet& outlet : outlets) {
+    if (takes(outlet)) ++outlet.sent;
+    everyone_has = std::min(everyone_has, outlet.sent);
+  }
+  if (everyone_has > cursor.at.done) finish_segment(cursor);
+  return true;
+}
+
+void Runner::send_direct(Cursor& cursor) {
+  while (cursor.at.done < cursor.at.started && cursor.held(cursor.at.done).complete) {
+    cursor.held(cursor.at.done).buffer.reset();
+    finish_segment(cursor);
+  }
+  Outlet& outlet = outlets_of(cursor).front();
+  const std::uint32_t segment = cursor.at.started;
+  if (segment >= std::min({count_ready(cursor), outlet.credit, cursor.at.done + cursor.window})) return;
+
+  const Operation& operation = *cursor.operation;
+  const Step& step = *cursor.step;
+  const std::size_t bytes = operation.schedule->stored_segment(step, segment);
+  Cursor::Held& held = cursor.held(segment);
+  held.complete = false;
+  held.data = !step.folds && step.operands.count == 1
+                  ? locate(operation, operation.schedule->operands_of(step).front(), segment)
+                  : nullptr;
+  timed_.clear();
+  if (held.data == nullptr) {
+    held.buffer = pool_.take(bytes);
+    held.data = held.buffer.get();
+    produce(cursor, segment, held.buffer.get());
+  }
+  network_->send(destinations_of(cursor).front().process, outlet.channel, {held.data, bytes}, {&cursor, segment});
+  outlet.sent = ++cursor.at.started;
+}
+
+/// The next segment is in its place in the ring.
+void Runner::take_delivery(Cursor& cursor) {
+  const Operation& operation = *cursor.operation;
+  const Step& step = *cursor.step;
+  const std::uint32_t segment = cursor.at.done;
+  Cursor::Held& held = cursor.held(segment);
+  held.readers_left = step.readers;
+  if (step.target.storage == Storage::output && held.data != nullptr) {
+    const std::size_t bytes = operation.schedule->stored_segment(step, segment);
+    if (held.timed) [[unlikely]]
+      timed_.push_back(&held);
+    timed([&] {
+      operation.buffers[step.target].write(held.data, offset_of(*operation.schedule, step.target, segment), bytes);
+    });
+    took_long_ = bytes >= kLongStepBytes;
+  }
+  if (step.readers == 0) free_segment(cursor);
+  finish_segment(cursor);
+}
+
+void Runner::receive(Cursor& cursor) {
+  if (cursor.at.done < std::min(cursor.at.started, count_ready(cursor))) take_delivery(cursor);
+}
+
+void Runner::receive_direct(Cursor& cursor) {
+  while (cursor.at.done < cursor.at.started && cursor.held(cursor.at.done).complete) take_delivery(cursor);
+  if (cursor.is_finished()) return network_->close_channel(std::exchange(cursor.at.channel, 0));
+  const std::uint32_t limit = std::min(count_ready(cursor), cursor.at.freed + cursor.window);
+  if (limit > 0 && cursor.at.channel == 0) cursor.at.channel = network_->open_channel();
+  if (cursor.at.channel == 0) return;
+
+  const Operation& operation = *cursor.operation;
+  const Step& step = *cursor.step;
+  for (std::uint32_t& segment = cursor.at.started; segment < limit; ++segment) {
+    const std::size_t bytes = operation.schedule->stored_segment(step, segment);
+    Cursor::Held& held = cursor.held(segment);
+    held.complete = held.timed = false;
+    const bool in_place = step.target.storage == Storage::output && operation.buffers[step.target].layout == nullptr;
+    if (!in_place) held.buffer = pool_.take(bytes);
+    held.data = held.buffer.get();
+    std::byte* memory =
+        in_place ? operation.buffers[step.target].address + offset_of(*operation.schedule, step.target, segment)
+                 : held.buffer.get();
+    network_->receive(destinations_of(cursor).front().process, cursor.at.channel, {memory, bytes}, {&cursor, segment});
+  }
+  grant(cursor, false);
+}
+
+void Runner::grant(Cursor& cursor, bool always) {
+  const std::uint32_t segments = cursor.step->segments;
+  const std::uint32_t limit = cursor.direct ? cursor.at.started : std::min(segments, cursor.at.freed + cursor.window);
+  // Credits go out half a window at a time, or when the sender would otherwise have none.
+  const bool due = limit > cursor.at.granted && (limit - cursor.at.granted >= cursor.window / 2 || limit == segments ||
+                                                 cursor.at.granted <= cursor.at.done);
+  if (!due && !always) return;
+  cursor.at.granted = std::max(cursor.at.granted, limit);
+  Note note = note_of(cursor, Note::Kind::credit, limit);
+  note.extra = cursor.at.channel;
+  cursor.transport->post(note, destinations_of(cursor), {});
+}
+
+void Runner::let_go(Cursor& cursor, Cursor::Held& held) {
+  if (held.lease != 0) cursor.transport->release(std::exchange(held.lease, 0), held.read_nanoseconds);
+  held.buffer.reset();
+}
+
+void Runner::free_segment(Cursor& cursor) {
+  let_go(cursor, cursor.held(cursor.at.freed++));
+  if (cursor.step->action == Step::Action::receive && !cursor.direct)
+    grant(cursor, false);
+  else
+    wake(cursor);
+}
+
+void Runner::finish_segment(Cursor& cursor) {
+  Operation& operation = *cursor.operation;
+  const Schedule& schedule = *operation.schedule;
+  const std::uint32_t segment = cursor.at.done++;
+  if (cursor.is_finished()) --operation.pending_;
+  for (const StepIndex later : schedule.successors_of(*cursor.step)) wake(operation.cursors_[later]);
+  for (const Value& value : schedule.operands_of(*cursor.step)) {
+    if (value.region.storage != Storage::result) continue;
+    Cursor& source = operation.cursors_[value.producer];
+    if (--source.held(segment).readers_left == 0) free_segment(source);
+  }
+}
+
+}  // namespace tutti

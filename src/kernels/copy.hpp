@@ -1,0 +1,35 @@
+// Copies of adjacent bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace tutti {
+
+/// As memmove, but with no call for a few bytes, and with null pointers allowed for none.
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  const auto both_ends = [&]<class Word>(Word head) {
+    Word tail;
+    std::memcpy(&head, from, sizeof head);
+    std::memcpy(&tail, from + bytes - sizeof tail, sizeof tail);
+    std::memcpy(to, &head, sizeof head);
+    std::memcpy(to + bytes - sizeof tail, &tail, sizeof tail);
+  };
+  if (bytes - 8 <= 8) return both_ends(std::uint64_t{});
+  if (bytes - 4 < 4) return both_ends(std::uint32_t{});
+  if (bytes != 0) std::memmove(to, from, bytes);
+}
+
+/// Ways to write memory that another core will read.
+enum class Store : std::uint8_t {
+  plain,       ///< As the C library does.
+  prefetched,  ///< Taking each cache line over from its last reader well before it is written.
+  streamed,    ///< Past the caches, for readers that are further away than memory.
+};
+constexpr int kStores = 3;
+
+/// `to` starts a cache line. A release that follows publishes the bytes, however they were stored.
+void copy_for_others(std::byte* to, const std::byte* from, std::size_t bytes, Store store) noexcept;
+
+}  // namespace tutti

@@ -1,0 +1,119 @@
+// Follows the making and freeing of communicators. Each gets an id that all its ranks work out alike with no messages:
+// from its parent's id, the number of creations on the parent so far, and its own first member.
+#include <numeric>
+
+#include "mpi/host.hpp"
+#include "mpi/job.hpp"
+#include "schedule/hash.hpp"
+
+namespace tutti::mpi {
+namespace {
+
+/// Open MPI translates ranks in time that grows with the product of the two groups' sizes.
+constexpr std::int64_t kLargestTranslation = 1 << 20;
+
+std::vector<Process> processes_of(MPI_Comm comm) {
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  const Process self = job->fabric->rank();
+  std::vector<Process> processes(size, self);
+  if (size == 1) return processes;
+  if (std::int64_t{size} * job->fabric->size() > kLargestTranslation) {
+    call_host(Name::Allgather, static_cast<const void*>(&self), 1, MPI_INT, static_cast<void*>(processes.data()), 1,
+              MPI_INT, comm);
+    return processes;
+  }
+  std::vector<int> ranks(size);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  MPI_Group group = MPI_GROUP_NULL;
+  PMPI_Comm_group(comm, &group);
+  PMPI_Group_translate_ranks(group, size, ranks.data(), job->world_group, processes.data());
+  PMPI_Group_free(&group);
+  return processes;
+}
+
+/// The argument of type MPI_Comm*, which is the last but for the request of a non-blocking constructor.
+template <bool nonblocking, class... Arguments>
+MPI_Comm made_by(Arguments... arguments) {
+  return *std::get<sizeof...(arguments) - (nonblocking ? 2 : 1)>(std::tuple(arguments...));
+}
+
+template <Name name, class... Arguments>
+int construct(MPI_Comm from, Arguments... arguments) {
+  constexpr bool nonblocking = name == Name::Comm_idup || name == Name::Comm_idup_with_info;
+  constexpr bool duplicates = nonblocking || name == Name::Comm_dup || name == Name::Comm_dup_with_info;
+  Comm* parent = job != nullptr ? comms->find(from) : nullptr;
+  const std::uint64_t creation = parent != nullptr && name != Name::Comm_create_group ? ++parent->creations : 0;
+  const int status = call_host(name, from, arguments...);
+  if (parent == nullptr || status != MPI_SUCCESS) return status;
+  const MPI_Comm made = made_by<nonblocking>(arguments...);
+  if (made == MPI_COMM_NULL) return status;
+
+  auto comm = std::make_shared<Comm>();
+  comm->id = mix(parent->id, creation);
+  if constexpr (duplicates) {
+    comm->shared_group = parent->group();
+  } else {
+    comm->processes = processes_of(made);
+    comm->id = mix(comm->id, comm->processes.front());
+  }
+  if constexpr (name == Name::Comm_create_group) {
+    const std::uint64_t tag = std::get<1>(std::tuple(arguments...));
+    const std::uint64_t key = std::accumulate(comm->processes.begin(), comm->processes.end(), mix(comm->id, tag), mix);
+    static std::mutex lock;  // Threads may make such calls on one parent at once.
+    const std::lock_guard hold(lock);
+    comm->id = mix(key, ++parent->group_creations[key]);
+  }
+  comms->insert(made, std::move(comm));
+  return status;
+}
+
+/// The communicator stays known while the host frees it, because attribute callbacks may still use it.
+template <Name name>
+int destroy(MPI_Comm* handle) {
+  const MPI_Comm freed = handle != nullptr ? *handle : MPI_COMM_NULL;
+  const Comm* comm = job != nullptr ? comms->find(freed) : nullptr;
+  const std::shared_ptr<const Comm> kept = comm != nullptr ? comm->shared_from_this() : nullptr;
+  const int status = call_host(name, handle);
+  if (kept && status == MPI_SUCCESS) comms->erase(freed, comm);
+  return status;
+}
+
+}  // namespace
+
+const std::shared_ptr<Group>& Comm::group() {
+  if (!shared_group) shared_group = job->runtime->group(std::move(processes));
+  return shared_group;
+}
+
+Team& Comm::open_team() {
+  if (team) return *team;
+  team = std::make_shared<Team>(*job->runtime, id, group());
+  for (int kind = 0; kind < kCollectives && !job->report; ++kind)
+    direct |= job->routes[kind] == Route::tutti ? 1U << kind : 0;
+  return *team;
+}
+
+void wrap_constructors(Wrappers wrappers) {
+  using enum Name;
+  using List = const int*;
+  using Made = MPI_Comm*;
+  wrappers.add(Comm_dup, construct<Comm_dup, Made>);
+  wrappers.add(Comm_dup_with_info, construct<Comm_dup_with_info, MPI_Info, Made>);
+  wrappers.add(Comm_idup, construct<Comm_idup, Made, MPI_Request*>);
+  wrappers.add(Comm_idup_with_info, construct<Comm_idup_with_info, MPI_Info, Made, MPI_Request*>);
+  wrappers.add(Comm_create, construct<Comm_create, MPI_Group, Made>);
+  wrappers.add(Comm_create_group, construct<Comm_create_group, MPI_Group, int, Made>);
+  wrappers.add(Comm_split, construct<Comm_split, int, int, Made>);
+  wrappers.add(Comm_split_type, construct<Comm_split_type, int, int, MPI_Info, Made>);
+  wrappers.add(Cart_create, construct<Cart_create, int, List, List, int, Made>);
+  wrappers.add(Cart_sub, construct<Cart_sub, List, Made>);
+  wrappers.add(Graph_create, construct<Graph_create, int, List, List, int, Made>);
+  wrappers.add(Dist_graph_create, construct<Dist_graph_create, int, List, List, List, List, MPI_Info, int, Made>);
+  wrappers.add(Dist_graph_create_adjacent,
+               construct<Dist_graph_create_adjacent, int, List, List, int, List, List, MPI_Info, int, Made>);
+  wrappers.add(Comm_free, destroy<Comm_free>);
+  wrappers.add(Comm_disconnect, destroy<Comm_disconnect>);
+}
+
+}  // namespace tutti::mpi

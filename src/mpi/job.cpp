@@ -1,0 +1,194 @@
+// The start and the end of a job, and its errors.
+#include "mpi/job.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "communicator/census.hpp"
+#include "mpi/device_memory.hpp"
+#include "mpi/host.hpp"
+#include "schedule/hash.hpp"
+
+namespace tutti::mpi {
+namespace {
+
+constexpr std::uint8_t kForeignGpu = 1;
+
+void say(const std::string& text) { std::fputs(fmt::format("tutti: {}\n", text).c_str(), stderr); }
+
+int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
+  const std::unique_ptr<Job> ending(std::exchange(job, nullptr));
+  comms->clear();
+  const MPI_Comm comm = ending->fabric->comm();
+  // A rank that is stuck in a call that this one never made learns so from it here.
+  MPI_Request everyone = MPI_REQUEST_NULL;
+  PMPI_Ibarrier(comm, &everyone);
+  ending->runtime->linger([&] {
+    int done = 0;
+    return PMPI_Test(&everyone, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done != 0;
+  });
+  if (ending->report) {
+    const std::vector<std::uint64_t> own = ending->report->counters();
+    std::vector<std::uint64_t> totals(own.size());
+    PMPI_Reduce(own.data(), totals.data(), static_cast<int>(own.size()), MPI_UINT64_T, MPI_SUM, 0, comm);
+    if (ending->fabric->rank() == 0) std::fputs(Report::text(totals, ending->fabric->size()).c_str(), stderr);
+  }
+  PMPI_Group_free(&ending->world_group);
+  PMPI_Comm_free(&ending->self);
+  return MPI_SUCCESS;
+}
+
+/// Throws on every rank if any has a bad one.
+Settings agreed_settings(Fabric& fabric) {
+  std::string problem;
+  Settings settings;
+  try {
+    settings = Settings::from_environment();
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  if (const auto first = first_problem(fabric, problem)) throw Error(Error::Kind::argument, first->second);
+  return settings;
+}
+
+void start(bool foreign_gpu) {
+  auto fresh = std::make_unique<Job>();
+  fresh->fabric = std::make_unique<MpiFabric>(MPI_COMM_WORLD);
+  Fabric& fabric = *fresh->fabric;
+  fresh->runtime = std::make_unique<Runtime>(
+      fabric, agreed_settings(fabric),
+      Runtime::Conditions{fabric.is_thread_safe(), foreign_gpu ? kForeignGpu : std::uint8_t{0}});
+  const Runtime& runtime = *fresh->runtime;
+  for (int kind = 0; kind < kCollectives; ++kind)
+    if (runtime.settings().disabled[kind]) fresh->routes[kind] = Route::disabled;
+  if ((runtime.flags() & kForeignGpu) != 0) fresh->routes.fill(Route::gpu_runtime);
+  if (!runtime.memory_problem().empty()) {
+    fresh->routes.fill(Route::no_shared_memory);
+    if (fabric.rank() == 0) say(runtime.memory_problem() + ", so the program runs without Tutti");
+  }
+  if (runtime.settings().report) fresh->report = std::make_unique<Report>();
+  PMPI_Comm_group(MPI_COMM_WORLD, &fresh->world_group);
+  PMPI_Comm_dup(MPI_COMM_SELF, &fresh->self);
+  PMPI_Comm_set_errhandler(fresh->self, MPI_ERRORS_RETURN);
+  find_host_ranges();
+  job = fresh.release();
+
+  const auto add = [](MPI_Comm handle, std::uint64_t number, std::shared_ptr<Group> group) {
+    Comm* comm = comms->insert(handle, std::make_shared<Comm>());
+    comm->id = mix(0, number);
+    comm->shared_group = std::move(group);
+    return comm;
+  };
+  add(MPI_COMM_WORLD, 1, job->runtime->world())->open_team();
+  add(MPI_COMM_SELF, 2, job->runtime->group({fabric.rank()}));
+  // MPI_Finalize deletes the attributes of MPI_COMM_SELF last to first, so the program's callbacks still have Tutti.
+  int key = MPI_KEYVAL_INVALID;
+  PMPI_Comm_create_keyval([](MPI_Comm, int, void*, void*, void*, int* copied) { return *copied = 0; }, finish, &key,
+                          nullptr);
+  PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+  PMPI_Comm_free_keyval(&key);
+}
+
+template <Name name, class... Arguments>
+int init(Arguments... arguments) {
+  // Before, because some MPI libraries load every GPU runtime that they find.
+  const bool foreign_gpu = has_foreign_gpu_runtime();
+  static int depth = 0;  // One of the host's two functions may call the other.
+  ++depth;
+  const int status = call_host(name, arguments...);
+  if (--depth > 0 || status != MPI_SUCCESS || job != nullptr) return status;
+  try {
+    start(foreign_gpu);
+  } catch (const std::exception& error) {
+    int rank = 0;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    const auto* known = dynamic_cast<const Error*>(&error);
+    const bool on_every_rank = known != nullptr && known->kind() != Error::Kind::system;
+    if (rank == 0 || !on_every_rank) say(error.what());
+    if (on_every_rank) PMPI_Barrier(MPI_COMM_WORLD);
+    PMPI_Abort(MPI_COMM_WORLD, 2);
+  }
+  return status;
+}
+
+/// A rank that waits in a collective may have to serve its peers' one-sided accesses, so it must not sleep.
+template <Name name, class... Arguments>
+int create_window(Arguments... arguments) {
+  if (job != nullptr) job->runtime->engine().manners().may_sleep->store(false, std::memory_order_relaxed);
+  return call_host(name, arguments...);
+}
+
+bool aborts_on_errors(MPI_Comm comm) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  PMPI_Comm_get_errhandler(comm, &handler);
+  const bool fatal = handler == MPI_ERRORS_ARE_FATAL;
+  PMPI_Errhandler_free(&handler);
+  return fatal;
+}
+
+std::string name_of(MPI_Comm comm) {
+  char name[MPI_MAX_OBJECT_NAME * 2] = {};
+  int length = 0, size = 0;
+  PMPI_Comm_get_name(comm, name, &length);
+  PMPI_Comm_size(comm, &size);
+  return length > 0 ? name : fmt::format("a communicator of {} ranks", size);
+}
+
+}  // namespace
+
+int raise(MPI_Comm comm, int error_class, const std::string& text) {
+  int code = error_class;
+  if (aborts_on_errors(comm)) {
+    say(text);
+  } else if (error_class == MPI_ERR_OTHER) {
+    // The class says nothing, so the text goes with a code of its own. A failed communicator repeats its error.
+    static Immortal<std::map<std::string, int>> codes;
+    static std::mutex lock;
+    const std::lock_guard hold(lock);
+    const auto [entry, fresh] = codes->try_emplace(text, error_class);
+    if (fresh && PMPI_Add_error_code(error_class, &entry->second) == MPI_SUCCESS)
+      PMPI_Add_error_string(entry->second, ("tutti: " + text).substr(0, MPI_MAX_ERROR_STRING - 1).c_str());
+    if (fresh) say(text);
+    code = entry->second;
+  }
+  PMPI_Comm_call_errhandler(comm, code);
+  return code;
+}
+
+int raise_current(MPI_Comm comm, Collective kind, Form form) {
+  Problem problem = {MPI_ERR_OTHER, {}};
+  try {
+    throw;
+  } catch (const Problem& found) {
+    problem = {found.error_class,
+               fmt::format("{} on {}: {}", tutti::name_of(kind, form, true), name_of(comm), found.text)};
+  } catch (const Failure& failure) {
+    problem.text = failure.dispute.to_error(name_of(comm), true).what();
+  } catch (const std::bad_alloc&) {
+    problem = {MPI_ERR_NO_MEM, "out of memory"};
+  } catch (const std::exception& error) {
+    problem.text = error.what();
+  }
+  return raise(comm, problem.error_class, problem.text);
+}
+
+extern "C" [[gnu::visibility("default")]] void tutti_bind(void* const* host, void** table) {
+  std::copy_n(host, kNames, host_functions.begin());
+  Wrappers wrappers(table);
+  wrappers.add(Name::Init, init<Name::Init, int*, char***>);
+  wrappers.add(Name::Init_thread, init<Name::Init_thread, int*, char***, int, int*>);
+  wrappers.add(Name::Win_create, create_window<Name::Win_create, void*, MPI_Aint, int, MPI_Info, MPI_Comm, MPI_Win*>);
+  wrappers.add(Name::Win_create_c,
+               create_window<Name::Win_create_c, void*, MPI_Aint, MPI_Aint, MPI_Info, MPI_Comm, MPI_Win*>);
+  wrappers.add(Name::Win_allocate,
+               create_window<Name::Win_allocate, MPI_Aint, int, MPI_Info, MPI_Comm, void*, MPI_Win*>);
+  wrappers.add(Name::Win_allocate_c,
+               create_window<Name::Win_allocate_c, MPI_Aint, MPI_Aint, MPI_Info, MPI_Comm, void*, MPI_Win*>);
+  wrappers.add(Name::Win_create_dynamic, create_window<Name::Win_create_dynamic, MPI_Info, MPI_Comm, MPI_Win*>);
+  wrap_constructors(wrappers);
+  wrap_collectives(wrappers);
+}
+
+}  // namespace tutti::mpi

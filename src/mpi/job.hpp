@@ -1,0 +1,54 @@
+// The front end's state between MPI_Init and MPI_Finalize.
+#pragma once
+
+#include <mpi.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "communicator/team.hpp"
+#include "mpi/arguments.hpp"
+#include "mpi/handle_map.hpp"
+#include "mpi/report.hpp"
+#include "tutti/mpi_fabric.hpp"
+
+namespace tutti::mpi {
+
+struct Job {
+  std::unique_ptr<MpiFabric> fabric;
+  std::unique_ptr<Runtime> runtime;
+  std::unique_ptr<Report> report;  ///< Null unless asked for.
+  /// Where each collective goes, whatever its arguments.
+  std::array<Route, kCollectives> routes{};
+  MPI_Group world_group = MPI_GROUP_NULL;
+  MPI_Comm self = MPI_COMM_NULL;  ///< A private duplicate, for staging.
+};
+
+/// Null outside that time, when every call goes to the host.
+inline Job* job = nullptr;
+
+/// An intra-communicator that descends from MPI_COMM_WORLD or MPI_COMM_SELF.
+struct Comm : std::enable_shared_from_this<Comm> {
+  /// Bit c is set once the team exists, if collective c needs neither the host nor the report.
+  std::uint32_t direct = 0;
+  std::shared_ptr<Team> team;
+  Tables tables;  ///< Of the blocking call in progress.
+
+  std::uint64_t id = 0;
+  std::uint64_t creations = 0;
+  std::vector<Process> processes;  ///< Until the group is needed.
+  std::shared_ptr<Group> shared_group;
+  /// MPI_Comm_create_group involves only some ranks, so its calls are counted by tag and group.
+  std::map<std::uint64_t, std::uint64_t> group_creations;
+
+  const std::shared_ptr<Group>& group();
+  Team& open_team();
+};
+
+inline Immortal<HandleMap<MPI_Comm, Comm>> comms;
+
+/// Hands the exception that is being handled to the communicator's error handler, and returns its code.
+int raise_current(MPI_Comm comm, Collective kind, Form form);
+
+}  // namespace tutti::mpi

@@ -1,0 +1,70 @@
+#include "mpi/staging.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "mpi/job.hpp"
+
+namespace tutti::mpi {
+namespace {
+
+std::uint64_t bytes_of(const Typed& block) {
+  return block.count == 0 ? 0 : block.count * find_datatype(block.type)->size;
+}
+
+}  // namespace
+
+Staging::Staging(Translation& translation, std::array<std::vector<Typed>, 2> blocks, Rank me) {
+  const Signature& signature = translation.call.signature;
+  const bool broadcasts = signature.collective == Collective::bcast && signature.root == me;
+  reads_output_ = translation.call.in_place || broadcasts;
+  writes_output_ = !broadcasts;
+  const auto stage = [](Side& side, std::vector<Typed> originals, Blocks& seen) {
+    side.blocks = std::move(originals);
+    std::uint64_t total = 0;
+    for (const Typed& block : side.blocks) total += bytes_of(block);
+    side.packed = std::make_unique_for_overwrite<std::byte[]>(total);
+    total = 0;
+    for (const Typed& block : side.blocks)
+      side.views.push_back({side.packed.get() + std::exchange(total, total + bytes_of(block))});
+    seen = {side.views.front(), 0, side.views.data()};
+  };
+  if (translation.staged_input) stage(input_, std::move(blocks[0]), translation.buffers.input);
+  if (translation.staged_output) stage(output_, std::move(blocks[1]), translation.buffers.output);
+}
+
+void Staging::load() const {
+  input_.move(true);
+  if (reads_output_) output_.move(true);
+}
+
+void Staging::unload() const {
+  if (writes_output_) output_.move(false);
+}
+
+void Staging::Side::move(bool to_packed) const {
+  static std::mutex one_at_a_time;  // Threads would take each other's messages.
+  const std::lock_guard hold(one_at_a_time);
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    const Typed& block = blocks[i];
+    if (bytes_of(block) == 0) continue;
+    const Datatype& type = *find_datatype(block.type);
+    if (type.size > INT_MAX)
+      refuse(MPI_ERR_TYPE, "a datatype of {} bytes is too large to stage; the limit is 2 GiB",
+             static_cast<long long>(type.size));
+    const auto most = static_cast<MPI_Count>(INT_MAX / type.size);
+    for (MPI_Count first = 0; first < block.count; first += most) {
+      const int count = static_cast<int>(std::min(most, block.count - first)),
+                bytes = static_cast<int>(count * type.size);
+      void* typed = const_cast<void*>(shifted(block.buffer, first * type.extent));
+      void* flat = views[i].address + first * type.size;
+      const int status = to_packed ? PMPI_Sendrecv(typed, count, block.type, 0, 0, flat, bytes, MPI_PACKED, 0, 0,
+                                                   job->self, MPI_STATUS_IGNORE)
+                                   : PMPI_Sendrecv(flat, bytes, MPI_PACKED, 0, 0, typed, count, block.type, 0, 0,
+                                                   job->self, MPI_STATUS_IGNORE);
+      if (status != MPI_SUCCESS) throw Problem{status, "the host MPI cannot copy a buffer that Tutti must not touch"};
+    }
+  }
+}
+
+}  // namespace tutti::mpi

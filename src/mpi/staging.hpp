@@ -1,0 +1,35 @@
+// For a buffer that only the host MPI can read or write: device memory, or a type whose layout is unknown. The rank
+// sends it to itself, into packed host memory, and back. Its peers never know, so they need not agree.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "mpi/arguments.hpp"
+
+namespace tutti::mpi {
+
+class Staging {
+ public:
+  /// Points the translation's staged buffers at packed copies. `blocks` are those of the input and of the output.
+  Staging(Translation& translation, std::array<std::vector<Typed>, 2> blocks, Rank me);
+
+  /// Before each run of the call.
+  void load() const;
+  /// After it.
+  void unload() const;
+
+ private:
+  struct Side {
+    std::vector<Typed> blocks;
+    std::vector<View> views;
+    std::unique_ptr<std::byte[]> packed;
+
+    void move(bool to_packed) const;
+  };
+
+  Side input_, output_;
+  bool reads_output_, writes_output_;
+};
+
+}  // namespace tutti::mpi

@@ -1,0 +1,111 @@
+// A collective call, without its buffers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "kernels/reduce.hpp"
+#include "tutti/types.hpp"
+
+namespace tutti {
+
+enum class Collective : std::uint8_t {
+  barrier,
+  bcast,
+  gather,
+  gatherv,
+  scatter,
+  scatterv,
+  allgather,
+  allgatherv,
+  alltoall,
+  alltoallv,
+  alltoallw,
+  reduce,
+  allreduce,
+  reduce_scatter_block,
+  reduce_scatter,
+  scan,
+  exscan,
+};
+constexpr int kCollectives = static_cast<int>(Collective::exscan) + 1;
+
+std::string_view name_of(Collective collective);
+
+constexpr bool reduces(Collective collective) { return collective >= Collective::reduce; }
+
+constexpr bool is_rooted(Collective collective) {
+  return (collective >= Collective::bcast && collective <= Collective::scatterv) || collective == Collective::reduce;
+}
+
+/// Whether only the two ends of a block know its length.
+constexpr bool has_private_lengths(Collective collective) {
+  return collective == Collective::gatherv || collective == Collective::scatterv ||
+         collective == Collective::alltoallv || collective == Collective::alltoallw;
+}
+
+/// Calls of different forms never match each other.
+enum class Form : std::uint8_t {
+  blocking,
+  nonblocking,
+  persistent,
+  elsewhere,  ///< Left to the host library, with only its kind and root on record.
+  closing,    ///< No collective: the rank has let go of the communicator.
+};
+
+/// What all ranks must say alike about a call. Fields that a collective lacks are zero.
+struct Signature {
+  /// The length of one block; for allgatherv and reduce_scatter, of all blocks together; zero where lengths are
+  /// private.
+  std::uint64_t bytes = 0;
+  Rank root = 0;
+  Collective collective{};
+  Form form{};
+  Op op{};
+  Type type{};
+
+  using Words = std::array<std::uint64_t, 2>;
+  /// Built by arithmetic, so that fields known at compile time fold into one constant.
+  [[nodiscard]] Words words() const {
+    return {bytes, std::uint64_t{static_cast<std::uint32_t>(root)} | std::uint64_t(collective) << 32 |
+                       std::uint64_t(form) << 40 | std::uint64_t(op) << 48 | std::uint64_t(type) << 56};
+  }
+  static Signature from(Words words) {
+    return {words[0],
+            static_cast<Rank>(words[1]),
+            Collective(words[1] >> 32 & 0xff),
+            Form(words[1] >> 40 & 0xff),
+            Op(words[1] >> 48 & 0xff),
+            Type(words[1] >> 56)};
+  }
+  bool operator==(const Signature& other) const { return words() == other.words(); }
+};
+
+/// As in "MPI_Ibcast", or without `mpi_names` "ibcast".
+std::string name_of(Collective collective, Form form, bool mpi_names);
+
+/// As in "MPI_Bcast (root 0, 400 bytes)", or without `mpi_names` "bcast (root 0, 400 bytes)".
+std::string describe(const Signature& signature, bool mpi_names);
+
+/// One rank's view of a call. A buffer is a row of blocks, one for each rank, where the collective deals or collects
+/// data. Any other buffer, and each buffer of a reduction, is block 0.
+struct Call {
+  Signature signature;
+  /// The input lies in the output buffer, where MPI_IN_PLACE puts it. The root of a scatter then keeps its block.
+  bool in_place = false;
+  const Reduction* reduction = nullptr;
+  /// The lengths of the input's and the output's blocks, where they may differ. For reduce_scatter, `received` holds
+  /// every rank's share.
+  std::span<const std::uint64_t> sent{};
+  std::span<const std::uint64_t> received{};
+
+  [[nodiscard]] std::uint64_t input_bytes(int block) const { return sent.empty() ? signature.bytes : sent[block]; }
+  [[nodiscard]] std::uint64_t output_bytes(int block) const {
+    return received.empty() ? signature.bytes : received[block];
+  }
+};
+
+}  // namespace tutti

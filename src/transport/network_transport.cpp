@@ -1,0 +1,138 @@
+#include "transport/network_transport.hpp"
+
+#include <cstring>
+
+#include "kernels/copy.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr int kNoteTag = 0;
+constexpr int kListeners = 16;
+constexpr std::size_t kEagerBytes = 32 << 10;
+
+}  // namespace
+
+NetworkTransport::NetworkTransport(Fabric& fabric) : fabric_(fabric) {
+  for (int i = 0; i < kListeners; ++i) {
+    Transfer& transfer = begin(Transfer::Kind::listening, {});
+    transfer.buffer = pool_.take(sizeof(Note) + kEagerBytes);
+    listen(transfer);
+  }
+}
+
+NetworkTransport::~NetworkTransport() {
+  for (Transfer& transfer : transfers_) {
+    if (transfer.kind == Transfer::Kind::listening || transfer.kind == Transfer::Kind::receiving)
+      fabric_.cancel(&transfer);
+    // A note to a rank that has failed may never leave, and the fabric may read it for as long as it lives.
+    if (transfer.kind == Transfer::Kind::sending) static_cast<void>(transfer.buffer.release());
+  }
+}
+
+NetworkTransport::Transfer& NetworkTransport::begin(Transfer::Kind kind, Ticket ticket) {
+  if (unused_.empty()) unused_.push_back(&transfers_.emplace_back());
+  Transfer& transfer = *unused_.back();
+  unused_.pop_back();
+  transfer.kind = kind;
+  transfer.ticket = ticket;
+  return transfer;
+}
+
+void NetworkTransport::end(Transfer& transfer) {
+  if (transfer.kind == Transfer::Kind::receiving) --posted_[transfer.channel];
+  transfer = {};
+  unused_.push_back(&transfer);
+}
+
+void NetworkTransport::listen(Transfer& transfer) {
+  fabric_.receive(Fabric::kAnyRank, kNoteTag, transfer.buffer.get(), sizeof(Note) + kEagerBytes, &transfer);
+}
+
+std::size_t NetworkTransport::eager_bytes() const { return kEagerBytes; }
+
+std::byte* NetworkTransport::claim(std::size_t bytes, bool /*started*/) {
+  claimed_ = pool_.take(sizeof(Note) + bytes);
+  claimed_bytes_ = bytes;
+  return claimed_.get() + sizeof(Note);
+}
+
+void NetworkTransport::fill(const std::byte* source) {
+  copy_bytes(claimed_.get() + sizeof(Note), source, claimed_bytes_);
+}
+
+int NetworkTransport::post(const Note& note, std::span<const Destination> to, Ticket ticket) {
+  const std::size_t bytes = sizeof(Note) + claimed_bytes_;
+  Note own = note;
+  for (const Destination& destination : to) {
+    Transfer& transfer = begin(Transfer::Kind::sending, ticket);
+    if (claimed_ && &destination == &to.back()) {
+      transfer.buffer = std::move(claimed_);
+    } else {
+      transfer.buffer = pool_.take(bytes);
+      if (claimed_) std::memcpy(transfer.buffer.get(), claimed_.get(), bytes);
+    }
+    own.tag = destination.tag;
+    std::memcpy(transfer.buffer.get(), &own, sizeof own);
+    fabric_.send(destination.process, kNoteTag, transfer.buffer.get(), bytes, &transfer);
+  }
+  claimed_bytes_ = 0;
+  return static_cast<int>(to.size());
+}
+
+std::uint16_t NetworkTransport::open_channel() {
+  if (closed_channels_.empty()) {
+    if (posted_.size() == Fabric::kTags) return 0;
+    closed_channels_.push_back(static_cast<std::uint16_t>(posted_.size()));
+    posted_.push_back(0);
+  }
+  const std::uint16_t channel = closed_channels_.back();
+  closed_channels_.pop_back();
+  return channel;
+}
+
+void NetworkTransport::close_channel(std::uint16_t channel) {
+  if (posted_[channel] == 0) return closed_channels_.push_back(channel);
+  // Segments may still come, so the channel is never used again.
+  for (Transfer& transfer : transfers_)
+    if (transfer.kind == Transfer::Kind::receiving && transfer.channel == channel) {
+      fabric_.cancel(&transfer);
+      end(transfer);
+    }
+}
+
+void NetworkTransport::send(Process to, std::uint16_t channel, std::span<const std::byte> data, Ticket ticket) {
+  fabric_.send(to, channel, data.data(), data.size(), &begin(Transfer::Kind::sending, ticket));
+}
+
+void NetworkTransport::receive(Process from, std::uint16_t channel, std::span<std::byte> data, Ticket ticket) {
+  Transfer& transfer = begin(Transfer::Kind::receiving, ticket);
+  transfer.channel = channel;
+  ++posted_[channel];
+  fabric_.receive(from, channel, data.data(), data.size(), &transfer);
+}
+
+bool NetworkTransport::poll(Listener& listener) {
+  completions_.clear();
+  fabric_.poll(completions_);
+  const bool happened = !completions_.empty();
+  // The notes come last: one may end an operation and close its channels, whose receives must be settled by then.
+  std::erase_if(completions_, [&](void* cookie) {
+    Transfer& transfer = *static_cast<Transfer*>(cookie);
+    if (transfer.kind == Transfer::Kind::listening) return false;
+    const Ticket ticket = transfer.ticket;
+    end(transfer);
+    if (ticket.owner != nullptr) listener.completed(ticket);
+    return true;
+  });
+  for (void* cookie : completions_) {
+    Transfer& transfer = *static_cast<Transfer*>(cookie);
+    Note note;
+    std::memcpy(&note, transfer.buffer.get(), sizeof note);
+    listener.arrived({note, transfer.buffer.get() + sizeof note, 0});
+    listen(transfer);
+  }
+  return happened;
+}
+
+}  // namespace tutti

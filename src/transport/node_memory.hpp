@@ -1,0 +1,127 @@
+// The layout of a node's shared memory: an area for each rank, and an arena for the communicators' boards.
+// Everything in it starts as zero bytes. A rank's *local index* is its place among the node's ranks.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "schedule/schedule.hpp"
+#include "topology/machine.hpp"
+#include "transport/shared_file.hpp"
+#include "transport/spin.hpp"
+#include "transport/transport.hpp"
+
+namespace tutti {
+
+/// Keeps apart what different cores write. Processors fetch cache lines in pairs.
+constexpr std::size_t kApart = 128;
+/// Ranges are reserved on these boundaries, which are whole pages on every processor.
+constexpr std::size_t kPageBytes = 64 << 10;
+
+/// A ring of notes that any rank of the node writes and one reads.
+struct Inbox {
+  static constexpr std::uint32_t kEntries = 256;
+
+  struct alignas(kApart) Entry {
+    std::atomic<std::uint32_t> stamp;  // The entry's ticket plus one, once it is complete.
+    std::uint32_t slot;
+    Note note;
+    std::byte payload[kInlineBytes];
+  };
+
+  alignas(kApart) std::atomic<std::uint64_t> next_ticket;
+  alignas(kApart) std::atomic<std::uint64_t> taken;
+  Entry entries[kEntries];
+};
+static_assert(sizeof(Inbox::Entry) == kApart);
+
+/// Where a rank writes the segments that it sends. Slots are carved from chunks in powers of two of a unit.
+struct Slots {
+  static constexpr std::size_t kChunkBytes = kMaxSegmentBytes, kUnitBytes = kChunkBytes / 64;
+  /// The last chunks are the reserve, which readers empty on sight.
+  static constexpr std::size_t kChunks = 42, kReserveChunks = 2, kUnits = kChunks * 64;
+
+  /// By a slot's first unit. Each reader adds one when it is done, and in the upper half the time that it took.
+  alignas(kApart) std::atomic<std::uint64_t> releases[kUnits];
+  alignas(4096) std::byte data[kChunks * kChunkBytes];
+};
+
+/// The short path's calls in flight on one communicator. Call s uses line, and desk sheet, s mod kLines.
+constexpr unsigned kLines = 4;
+
+/// Where a rank writes short-path payloads that its line cannot hold. A communicator keeps a desk until another needs
+/// it.
+struct Desks {
+  static constexpr unsigned kCount = 8;
+  static constexpr std::size_t kSheetBytes = 32 << 10;
+
+  alignas(4096) std::byte sheets[kCount][kLines][kSheetBytes];
+};
+
+struct alignas(kPageBytes) RankArea {
+  CpuSet cpus;  ///< Written by the rank at start-up.
+  Place place;  ///< Written by the node's first rank, before it sets NodeFacts::known.
+  Inbox inbox;
+  Slots slots;
+  Desks desks;
+};
+static_assert(sizeof(RankArea) + 2 * kPageBytes <= 4 << 20);
+
+/// One rank's lines on a communicator's board. Only that rank writes them.
+struct Seat {
+  struct alignas(kApart) Line {
+    std::atomic<std::uint64_t> stamp;
+    std::byte payload[56];
+  };
+  /// A call as its rank sees it. Others read it only to explain a long wait.
+  struct Entry {
+    std::atomic<std::uint64_t> mark;  // Zero while the signature changes.
+    std::atomic<std::uint64_t> signature[2];
+  };
+  static constexpr unsigned kEntries = 8;
+
+  Line lines[kLines];
+  /// The mark of the last call that has returned. The rank reads nothing more that belongs to it.
+  alignas(kApart) std::atomic<std::uint64_t> finished;
+  alignas(64) Entry journal[kEntries];
+};
+
+struct NodeFacts {
+  Caches caches;
+  int usable_cpus;
+  std::atomic<bool> known;
+};
+
+class NodeMemory {
+ public:
+  /// Maps the file for `ranks` ranks.
+  NodeMemory(std::unique_ptr<SharedFile> file, int ranks);
+
+  /// Backs a rank's area with memory near the caller. Throws Error::Kind::system if there is none.
+  void reserve_area(int local_index) const;
+
+  [[nodiscard]] int ranks() const { return ranks_; }
+  [[nodiscard]] RankArea& area(int local_index) const { return areas_[local_index]; }
+  [[nodiscard]] NodeFacts& facts() const;
+
+  /// The board of a communicator with `seats` ranks on this node. The first of them to ask makes it, and it lives
+  /// until each has let go. If there is no room, all of them get null.
+  std::shared_ptr<Seat[]> board(std::uint64_t context, int seats);
+
+ private:
+  struct Header;
+  struct Board;
+
+  [[nodiscard]] Header& header() const;
+  [[nodiscard]] Board& board_at(std::uint32_t index) const;
+  std::uint32_t allocate(int seats);
+  void leave(std::uint32_t index);
+
+  std::unique_ptr<SharedFile> file_;
+  int ranks_;
+  std::size_t header_bytes_, arena_offset_, arena_bytes_;
+  RankArea* areas_;
+};
+
+}  // namespace tutti

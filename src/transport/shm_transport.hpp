@@ -1,0 +1,54 @@
+// Between the ranks of a node: the writer fills one of its own slots and puts a note in each reader's inbox.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "transport/slot_pool.hpp"
+
+namespace tutti {
+
+class ShmTransport final : public Transport {
+ public:
+  static constexpr std::uint16_t kElsewhere = 0xffff;
+
+  /// `local_indices` gives each process's index on this node, or kElsewhere, and must outlive this.
+  ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self);
+
+  std::byte* claim(std::size_t bytes, bool started) override;
+  void fill(const std::byte* source) override;
+  int post(const Note& note, std::span<const Destination> to, Ticket ticket) override;
+  void release(std::uint32_t lease, std::uint32_t read_nanoseconds) override;
+  bool poll(Listener& listener) override;
+
+  [[nodiscard]] bool reaches(Process process) const { return local_indices_[process] != kElsewhere; }
+  /// Whether every note that a rank has begun to write here has been polled.
+  [[nodiscard]] bool is_drained() const;
+
+ private:
+  struct Letter {
+    int reader;
+    std::uint32_t slot;
+    Note note;
+    std::array<std::byte, kInlineBytes> payload;
+    Ticket ticket;
+  };
+
+  bool deliver(int reader, std::uint32_t slot, const Note& note, const std::byte* payload);
+  bool deliver_waiting(Listener& listener);
+
+  NodeMemory& memory_;
+  std::span<const std::uint16_t> local_indices_;
+  int self_;
+  RankArea& own_;
+  StoreTuner tuner_;
+  SlotPool pool_;
+  std::vector<std::uint64_t> seen_taken_;
+  /// For each reader whose inbox was full, the notes that wait for room there, in order.
+  std::vector<std::deque<Letter>> waiting_;
+  std::uint64_t next_entry_ = 0;
+  SlotPool::Slot claimed_;
+  alignas(64) std::array<std::byte, kInlineBytes> claimed_inline_{};
+};
+
+}  // namespace tutti
