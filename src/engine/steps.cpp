@@ -84,6 +84,7 @@ void Runner::compute(Cursor& cursor) {
     held.timed = false;
     held.readers_left = step.readers;
     produce(cursor, segment, held.buffer.get());
+    if (step.readers == 0) free_segment(cursor);
   } else if (const View view = operation.buffers[step.target]; view.layout == nullptr) {
     produce(cursor, segment, view.address + offset_of(schedule, step.target, segment));
   } else if (step.folds) {
