@@ -1,17 +1,20 @@
 #include "cli/launch.hpp"
 
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "communicator/settings.hpp"
 #include "tutti/error.hpp"
 
 namespace tutti::cli {
 namespace {
+
+std::filesystem::path own_program() { return std::filesystem::canonical("/proc/self/exe"); }
 
 void prepend(const char* variable, const std::string& entry) {
   const char* before = std::getenv(variable);
@@ -20,30 +23,37 @@ void prepend(const char* variable, const std::string& entry) {
 
 }  // namespace
 
-std::filesystem::path module_folder() {
-  return (std::filesystem::canonical("/proc/self/exe").parent_path() / TUTTI_MODULES_FROM_BIN).lexically_normal();
+std::vector<std::string> own_command() {
+  std::vector<std::string> words;
+  std::ifstream line("/proc/self/cmdline");
+  for (std::string word; std::getline(line, word, '\0');) words.push_back(word);
+  words.at(0) = own_program();
+  return words;
 }
 
-void add_setting_flags(CLI::App& command) {
-  for (const Setting& setting : setting_table()) {
-    const std::string flag = fmt::format("--{}", setting.name),
-                      help = fmt::format("{} [{}]", setting.help, setting.variable());
-    const auto set = [&setting](const std::string& value) {
-      // The program may change its folder before it starts MPI.
-      const bool is_file = setting.value == "FILE" && !value.empty();
-      setenv(setting.variable().c_str(), is_file ? std::filesystem::absolute(value).c_str() : value.c_str(), 1);
-    };
-    if (setting.value.empty())
-      command.add_flag_function(
-          flag, [set](std::int64_t count) { set(count > 0 ? "1" : "0"); }, help);
-    else
-      command.add_option_function<std::string>(flag, set, help)->type_name(std::string(setting.value));
+std::filesystem::path module_file(std::string_view name) {
+  return (own_program().parent_path() / TUTTI_MODULES_FROM_BIN / fmt::format("libtutti-{}.so", name))
+      .lexically_normal();
+}
+
+std::vector<std::string> take_program(std::vector<std::string>& words) {
+  if (words.empty() || words[0] != "run") return {};
+  const auto table = setting_table();
+  auto word = words.begin() + 1;
+  while (word != words.end() && word->starts_with('-') && *word != "--") {
+    const bool takes_value = std::any_of(table.begin(), table.end(), [&](const Setting& setting) {
+      return !setting.value.empty() && *word == "--" + std::string(setting.name);
+    });
+    word += takes_value && word + 1 != words.end() ? 2 : 1;
   }
+  std::vector<std::string> program(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  return program;
 }
 
 void preload_tutti() {
   Settings::from_environment();
-  const std::filesystem::path shim = module_folder() / "libtutti-preload.so";
+  const std::filesystem::path shim = module_file("preload");
   if (!std::filesystem::exists(shim))
     throw Error(Error::Kind::system, fmt::format("{} is missing; install Tutti again", shim.string()));
   // The loader splits LD_PRELOAD at spaces and colons, but its search path only at colons and semicolons.

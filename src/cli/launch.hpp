@@ -5,17 +5,16 @@
 #include <string>
 #include <vector>
 
-namespace CLI {
-class App;
-}
-
 namespace tutti::cli {
 
-/// Where the preloaded library and its front ends are, wherever the installed tree has been moved.
-std::filesystem::path module_folder();
+/// The words that would start this process again, from any folder.
+std::vector<std::string> own_command();
 
-/// Gives a command a flag for each setting. A flag that is used sets its variable in this process's environment.
-void add_setting_flags(CLI::App& command);
+/// Where libtutti-NAME.so belongs, wherever the installed tree has been moved.
+std::filesystem::path module_file(std::string_view name);
+
+/// Splits a program and its arguments off the words after "tutti", so that no parser ever sees them.
+std::vector<std::string> take_program(std::vector<std::string>& words);
 
 /// Checks the settings in the environment, and makes the programs that this process starts load Tutti.
 void preload_tutti();
