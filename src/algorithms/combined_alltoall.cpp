@@ -15,6 +15,7 @@ Rank gateway(const Layout& layout, int node, int other) {
 }  // namespace
 
 void CombinedAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
+  if (job.bytes() == 0) return;
   const Layout& layout = job.layout;
   const Range home = layout.node(job.node());
   const auto others = [&](const auto& visit) {

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "schedule/hash.hpp"
 #include "schedule/meaning.hpp"
 
 namespace tutti {
@@ -26,6 +27,35 @@ struct Site {
   StepIndex step;
 };
 
+/// What an engine takes on trust: it waits, wakes steps and frees memory by these tables alone.
+void check_tables(Rank rank, const Schedule& schedule) {
+  struct Tally {
+    std::uint32_t readers = 0;
+    std::uint64_t successors = 0;  // A hash of the set.
+    StepIndex awaited_by = kNoStep;
+  };
+  std::vector<Tally> tallies(schedule.steps.size());
+  for (StepIndex index = 0; index < std::ssize(tallies); ++index) {
+    const Step& step = schedule.steps[index];
+    if (schedule.stored_segment(step, 0) > kMaxSegmentBytes) throw Fault(rank, index, "a segment fits no slot");
+    for (const Dependency dependency : schedule.dependencies_of(step)) {
+      tallies[dependency.step].awaited_by = index;
+      tallies[dependency.step].successors += mix(1, index);
+    }
+    for (const StepIndex later : schedule.successors_of(step)) tallies[index].successors -= mix(1, later);
+    for (const Value& value : schedule.operands_of(step)) {
+      if (value.producer == kNoStep) continue;
+      if (tallies[value.producer].awaited_by != index)
+        throw Fault(rank, index, fmt::format("does not wait for step #{}, which it reads", value.producer));
+      if (value.region.storage == Storage::result) ++tallies[value.producer].readers;
+    }
+  }
+  for (StepIndex index = 0; index < std::ssize(tallies); ++index) {
+    if (tallies[index].readers != schedule.steps[index].readers) throw Fault(rank, index, "miscounts its readers");
+    if (tallies[index].successors != 0) throw Fault(rank, index, "its successors are not the steps that wait for it");
+  }
+}
+
 class Checker {
  public:
   Checker(const Layout& layout, std::span<const Call> calls, std::span<const Schedule> schedules, bool in_order)
@@ -34,7 +64,10 @@ class Checker {
   }
 
   void check() {
-    for (Rank rank = 0; rank < layout_.size(); ++rank) match_messages(rank);
+    for (Rank rank = 0; rank < layout_.size(); ++rank) {
+      check_tables(rank, schedules_[rank]);
+      match_messages(rank);
+    }
     for (Rank rank = 0; rank < layout_.size(); ++rank)
       for (StepIndex step = 0; step < std::ssize(states_[rank]); ++step) run_from({rank, step});
     for (Rank rank = 0; rank < layout_.size(); ++rank)
@@ -65,6 +98,9 @@ class Checker {
 
   void match_messages(Rank rank) const {
     const Schedule& schedule = schedules_[rank];
+    if (schedule.pacing.segment_bytes != schedules_[0].pacing.segment_bytes ||
+        schedule.pacing.window != schedules_[0].pacing.window)
+      throw Fault(rank, kNoStep, "rank 0 has another pacing");
     for (const auto* ports : {&schedule.inbound, &schedule.outbound})
       for (const Schedule::Port& port : *ports) {
         const Step &mine = schedule.steps[port.step], &theirs = step_at(partner({rank, port.step}, port.peer));

@@ -87,8 +87,34 @@ bool may_write_in_place_of(const Schedule& schedule, const Step& source, const S
   return std::none_of(operands.begin(), operands.end(), shifted);
 }
 
+/// Counts each result's readers, and marks the folds that have none, last first, so that they count as no readers.
+void count_readers(Schedule& schedule, std::vector<StepIndex>& heir) {
+  std::vector<Step>& steps = schedule.steps;
+  const auto count = [&](const Step& reader) {
+    for (Value& value : std::span(schedule.operands).subspan(reader.operands.first, reader.operands.count)) {
+      if (value.producer == kNoStep) continue;
+      Step& source = steps[value.producer];
+      if (source.target.storage == Storage::result)
+        ++source.readers;
+      else
+        value.region = source.target.part(value.region.offset, value.region.bytes);
+    }
+  };
+  // A bundle may read a fold that comes after it, but a fold reads only earlier steps.
+  for (const Step& step : steps)
+    if (!step.folds) count(step);
+  for (auto index = static_cast<StepIndex>(steps.size()) - 1; index >= 0; --index) {
+    const Step& step = steps[index];
+    if (!step.folds) continue;
+    if (step.target.storage == Storage::result && step.readers == 0)
+      heir[index] = kNoStep;
+    else
+      count(step);
+  }
+}
+
 /// Lets a receive or a fold write straight into the output, and a fold straight into the message that carries it.
-/// Returns, for each step, the step that now does its work.
+/// Returns, for each step, the step that now does its work, or none if nobody needs it.
 std::vector<StepIndex> fuse(Schedule& schedule) {
   std::vector<Step>& steps = schedule.steps;
   std::vector<StepIndex> heir(steps.size());
@@ -99,14 +125,7 @@ std::vector<StepIndex> fuse(Schedule& schedule) {
     steps[source].target = steps[index].target;
     heir[index] = source;
   }
-  for (Value& value : schedule.operands) {
-    if (value.producer == kNoStep) continue;
-    Step& source = steps[value.producer];
-    if (source.target.storage == Storage::result)
-      ++source.readers;
-    else
-      value.region = source.target.part(value.region.offset, value.region.bytes);
-  }
+  count_readers(schedule, heir);
   for (StepIndex index = 0; index < std::ssize(steps); ++index) {
     const StepIndex source = steps[index].action == Action::send ? sole_source(schedule, steps[index]) : kNoStep;
     if (source == kNoStep || !steps[source].folds || steps[source].readers != 1) continue;
@@ -127,13 +146,15 @@ void drop_fused(Schedule& schedule, std::vector<StepIndex> heir, Orders& orders)
       schedule.steps[kept++] = schedule.steps[index];
     }
   schedule.steps.resize(kept);
-  for (StepIndex& step : heir) step = moved_to[step];
+  for (StepIndex& step : heir)
+    if (step != kNoStep) step = moved_to[step];
   for (Value& value : schedule.operands)
     if (value.producer != kNoStep) value.producer = heir[value.producer];
   for (auto& [step, dependency] : orders) {
     step = heir[step];
     dependency.step = heir[dependency.step];
   }
+  std::erase_if(orders, [](const auto& order) { return order.first == kNoStep; });
 }
 
 /// Adds the operands' producers to the dependencies, and names each dependency once.

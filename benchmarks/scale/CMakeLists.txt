@@ -1,0 +1,2 @@
+add_executable(bench_schedules bench_schedules.cpp)
+target_link_libraries(bench_schedules PRIVATE tutti_scenario)
