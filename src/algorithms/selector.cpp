@@ -10,6 +10,7 @@ namespace {
 constexpr Shape kChain = {Shape::Kind::chain}, kBinary = {Shape::Kind::binary};
 /// More peers than this at once would take more buffers than they save time.
 constexpr int kMostPeers = 64;
+constexpr std::uint64_t kOffloadedBytes = 2 << 10;
 constexpr std::uint32_t kLeastSegmentBytes = 4 << 10;
 
 Shape knomial(int bits) { return {Shape::Kind::knomial, static_cast<std::uint8_t>(bits)}; }
@@ -38,7 +39,9 @@ std::vector<Shape> network_shapes(const Algorithm& algorithm, const Layout& layo
 std::vector<std::optional<NodeShapes>> node_shapes(const Algorithm& algorithm, const Layout& layout,
                                                    const Preferences& preferences, int leaders) {
   // With several leaders, a rank would relay for one while it leads another, and short pieces could not be combined.
-  if ((algorithm.tunes & Algorithm::kInside) == 0 || layout.widest_node() <= 2 || leaders > 1) return {std::nullopt};
+  if ((algorithm.tunes & Algorithm::kInside) == 0 || layout.widest_node() <= 2 || leaders > 1 ||
+      preferences.flat_inside)
+    return {std::nullopt};
   const auto& wanted = preferences.inside;
   if (wanted && ((algorithm.tunes & Algorithm::kChains) != 0 ||
                  Options{.network = {}, .inside = wanted, .pacing = {}}.keeps_order()))
@@ -54,7 +57,8 @@ Pacing widest_pacing(const Layout& layout, const CostModel& model, const Prefere
     segment = std::bit_ceil(static_cast<std::uint32_t>(
         std::clamp(8 * model.network.overhead / model.network.per_byte, double{32 << 10}, double{kMaxSegmentBytes})));
   segment = std::clamp<std::uint32_t>(segment, 16 << 10, kMaxSegmentBytes);
-  return {preferences.segment_bytes > 0 ? preferences.segment_bytes : segment, layout.nodes() > 1 ? 8U : 16U};
+  return {preferences.segment_bytes > 0 ? preferences.segment_bytes : segment,
+          layout.nodes() > 1 ? 8U : unsigned(getenv("WIN") ? atoi(getenv("WIN")) : 16)};
 }
 
 /// Shrinks the window, and then the segments, until a rank's sends fit its slots together.
@@ -73,6 +77,16 @@ Pacing fitted(Pacing pacing, int streams, const Preferences& preferences) {
 std::vector<Choice> rank_choices(const Layout& layout, const Signature& signature, const CostModel& model,
                                  const Preferences& preferences) {
   const Collective collective = signature.collective;
+  if (preferences.offloaded && signature.form != Form::blocking && signature.bytes <= kOffloadedBytes &&
+      (collective == Collective::allreduce || collective == Collective::barrier)) {
+    Preferences by_leader = preferences;
+    by_leader.offloaded = false;
+    by_leader.leaders = 1;
+    by_leader.flat_inside = true;
+    std::string& name = by_leader.algorithm[static_cast<int>(collective)];
+    if (name.empty()) name = layout.nodes() > 1 ? "doubling" : "dpml";
+    return rank_choices(layout, signature, model, by_leader);
+  }
   const bool any_order = !reduces(collective) || find_reduction(signature.type, signature.op)->any_order;
   const bool summed = collective == Collective::allgatherv || collective == Collective::reduce_scatter;
   const double bytes = static_cast<double>(signature.bytes) / (summed ? layout.size() : 1);

@@ -15,7 +15,10 @@ struct Preferences {
   int leaders = 0;
   std::optional<Shape> network;
   std::optional<NodeShapes> inside;
+  bool flat_inside = false;
   std::uint32_t segment_bytes = 0;
+  /// The node leaders' helpers have cores of their own, so they should do all of a short non-blocking allreduce.
+  bool offloaded = false;
   /// The slot memory that one call may fill on a rank.
   std::uint32_t slot_bytes = 2 << 20;
 };

@@ -17,7 +17,7 @@ constexpr std::size_t kRecentGroups = 16;
 
 Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
     : settings_(std::move(settings)), self_(fabric.rank()) {
-  Census census = take_census(fabric, settings_, conditions.flags);
+  Census census = take_census(fabric, settings_, conditions.flags | (fabric.is_thread_safe() ? 0 : kSerialFabric));
   flags_ = census.flags;
   memory_problem_ = std::move(census.memory_problem);
   places_ = std::move(census.places);
@@ -34,6 +34,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   Manners manners;
   manners.crowded = census.crowded;
   manners.concurrent = conditions.concurrent;
+  manners.helper = helper_style(fabric);
   manners.timeout_seconds = settings_.timeout_seconds;
   manners.host_progress = [&fabric] { fabric.progress(); };
   manners.has_died = [this, ids = std::move(census.process_ids)](Process process) {
@@ -45,6 +46,22 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
 }
 
 Runtime::~Runtime() = default;
+
+HelperStyle Runtime::helper_style(Fabric& fabric) {
+  HelperStyle style;
+  style.network = offloads_network();
+  style.attentive = style.network && settings_.offloads();
+  if (settings_.offload_cores == 0) return style;
+  CpuSet taken = own_cpus();
+  const int ranks = memory_ ? memory_->ranks() : 1, index = memory_ ? local_indices_[self_] : 0;
+  for (int other = 0; memory_ && other < ranks; ++other) taken |= memory_->area(other).cpus;
+  const std::vector<CpuSet> spare = Machine().spare_cores(taken, settings_.offload_cores);
+  if (!spare.empty()) style.cpus = spare[index * spare.size() / ranks];
+  // The first rank leads, and the helpers of the others must not take turns with its.
+  style.spins = !spare.empty() && index == 0;
+  lacks_spare_cores_ = first_problem(fabric, spare.empty() ? "none" : "").has_value();
+  return style;
+}
 
 std::shared_ptr<Group> Runtime::group(std::vector<Process> processes) {
   if (processes == world_->members().processes) return world_;
@@ -58,7 +75,7 @@ std::shared_ptr<Group> Runtime::group(std::vector<Process> processes) {
 
 void Runtime::linger(const std::function<bool()>& done) {
   for (Waiter waiter(*engine_); !done();)
-    if (!engine_->turn(true) && waiter.pause()) waiter.patrol();
+    if (waiter.turn()) engine_->patrol();
 }
 
 }  // namespace tutti

@@ -17,7 +17,7 @@ class Runtime {
   struct Conditions {
     /// Several threads may be in calls at once.
     bool concurrent = false;
-    /// The front end's own findings. `flags()` gives those that any rank has.
+    /// The front end's own findings, in the low four bits. `flags()` gives those that any rank has.
     std::uint8_t flags = 0;
   };
 
@@ -30,6 +30,10 @@ class Runtime {
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const CostModel& model() const { return model_; }
   [[nodiscard]] std::uint8_t flags() const { return flags_; }
+  /// Whether every rank's helper may use the network, which calls that outlast their start need if they span nodes.
+  [[nodiscard]] bool offloads_network() const { return (flags_ & kSerialFabric) == 0; }
+  /// Whether cores were asked for and some node has none to spare.
+  [[nodiscard]] bool lacks_spare_cores() const { return lacks_spare_cores_; }
   /// If not empty, why some rank could not share memory. Every rank then counts as a node of its own.
   [[nodiscard]] const std::string& memory_problem() const { return memory_problem_; }
 
@@ -47,9 +51,14 @@ class Runtime {
   void linger(const std::function<bool()>& done);
 
  private:
+  static constexpr std::uint8_t kSerialFabric = 1 << 4;
+
+  HelperStyle helper_style(Fabric& fabric);
+
   Settings settings_;
   Process self_;
   std::uint8_t flags_ = 0;
+  bool lacks_spare_cores_ = false;
   std::string memory_problem_;
   std::vector<Place> places_;
   std::vector<std::uint16_t> local_indices_;

@@ -130,6 +130,13 @@ constexpr Setting kTable[] = {
     {"disable", "COLLECTIVE,...", "Leave these collectives, or all, to the host MPI", set_disabled},
     {"timeout", "SECONDS", "End a call that has waited this long with an error that names the missing ranks",
      [](Settings& s, std::string_view text) { s.timeout_seconds = number(text, 0.0, 1e9); }},
+    {"offload", "", "Run non-blocking collectives in the background across nodes too; raises MPI's thread level",
+     [](Settings& s, std::string_view text) { s.offload = flag(text); }},
+    {"offload-cores", "N", "Offload, with the helper threads on N cores of each node that no rank is bound to",
+     [](Settings& s, std::string_view text) {
+       s.offload_cores = number(text, 0, 4096);
+       s.preferences.offloaded = s.offload_cores > 0;
+     }},
     {"profile", "FILE",
      "Take the machine's rates from a file that `tutti tune` wrote, instead of measuring at start-up",
      [](Settings& s, std::string_view text) { s.profile = text; }},

@@ -19,8 +19,12 @@ struct Settings {
   /// Where to pretend that the ranks run, repeated as often as needed.
   std::vector<Place> node_map;
   double timeout_seconds = 0;
+  bool offload = false;
+  int offload_cores = 0;
   /// The text of each setting that was given, by name.
   std::map<std::string, std::string> given;
+
+  [[nodiscard]] bool offloads() const { return offload || offload_cores > 0; }
 
   /// Throws Error::Kind::argument on an unknown name or a bad value, and offers the nearest right one.
   void set(std::string_view name, std::string_view value);

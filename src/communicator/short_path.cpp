@@ -24,7 +24,7 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
   const auto allow = [&](std::initializer_list<Collective> kinds, std::size_t bytes) {
     for (const Collective kind : kinds) limits_[static_cast<int>(kind)] = static_cast<std::uint32_t>(bytes + 1);
   };
-  const std::size_t sheet = Exchange::kMostBytes, share = sheet / (ranks_ - 1);
+  const std::size_t sheet = knob("SHORT", Exchange::kMostBytes), share = sheet / (ranks_ - 1);
   const std::size_t read_by_all = std::max<std::size_t>(std::min(sheet, model.crowded ? 8 * share : share), 256);
   allow({barrier, bcast, gather, gatherv, allgather, allgatherv, reduce_scatter}, sheet);
   allow({scatter, alltoall, reduce_scatter_block}, share);
@@ -70,7 +70,7 @@ void ShortPath::reduce_through_tree(const Reduction* reduction, const std::byte*
                                     std::size_t bytes) {
   for (const Rank rank : branches_.ranks) exchange_.expect(rank);
   for (std::size_t i = 0; i < branches_.ranks.size(); ++i)
-    branches_.terms[i].data = branches_.ranks[i] == me_ ? in : exchange_.read(branches_.ranks[i]);
+    branches_.terms[i].data = branches_.ranks[i] == me_ ? in : exchange_.read(branches_.ranks[i], bytes);
   const bool is_root = me_ == tree_root_, is_leaf = branches_.ranks.size() == 1;
   const Encoding encoding = is_root || is_leaf ? Encoding::exact : Encoding::partial;
   const std::byte* own = exchange_.post(bytes == 0 ? 0 : encoded_bytes(reduction->type, encoding, bytes),
@@ -78,16 +78,13 @@ void ShortPath::reduce_through_tree(const Reduction* reduction, const std::byte*
                                           if (is_leaf || bytes == 0) return copy_bytes(to, in, bytes);
                                           fold(*reduction, branches_.terms, to, encoding, bytes);
                                         });
-  copy_bytes(out, is_root ? own : exchange_.read(tree_root_), bytes);
+  copy_bytes(out, is_root ? own : exchange_.read(tree_root_, bytes), bytes);
   exchange_.all_have_entered();
 }
 
-void ShortPath::dispute_length(const Call& call, Rank sender, std::uint64_t sent, std::uint64_t expected) {
-  exchange_.fail({Dispute::Kind::lengths,
-                  exchange_.sequence(),
-                  {sender, me_},
-                  {call.signature, call.signature},
-                  {sent, expected}});
+void ShortPath::dispute_length(Signature signature, Rank sender, std::uint64_t sent, std::uint64_t expected) {
+  exchange_.fail(
+      {Dispute::Kind::lengths, exchange_.sequence(), {sender, me_}, {signature, signature}, {sent, expected}});
 }
 
 const Call* ShortPath::remainder(const Call& call, std::size_t most_bytes) {

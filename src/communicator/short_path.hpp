@@ -34,7 +34,7 @@ class ShortPath {
       move<kind>(call, buffers);
     } else if (buffers.input.first.layout != nullptr || buffers.output.first.layout != nullptr ||
                (kind == reduce_scatter && call.in_place)) [[unlikely]] {
-      reduce_packed<kind>(call, buffers);
+      reduce_packed<kind>(Call(call), Buffers(buffers));
     } else {
       reduce_adjacent<kind>(call, input_of(call, buffers)[0].address, buffers.output.first.address);
     }
@@ -82,7 +82,7 @@ class ShortPath {
     if (!flat_) return reduce_through_tree(nullptr, nullptr, nullptr, 0);
     exchange_.post(0, everyone(), [](std::byte*) {});
     expect_peers();
-    for_peers([&](Rank peer) { exchange_.read(peer); });
+    for_peers([&](Rank peer) { exchange_.read(peer, 0); });
     exchange_.all_have_entered();
   }
 
@@ -90,7 +90,7 @@ class ShortPath {
   [[gnu::always_inline]] void move(const Call& call, const Buffers& buffers);
   template <Collective kind>
   [[gnu::always_inline]] const Call* move_uneven(const Call& call, const Buffers& buffers);
-  [[noreturn]] void dispute_length(const Call& call, Rank sender, std::uint64_t sent, std::uint64_t expected);
+  [[noreturn]] void dispute_length(Signature signature, Rank sender, std::uint64_t sent, std::uint64_t expected);
   const Call* remainder(const Call& call, std::size_t most_bytes);
 
   template <Collective kind>
@@ -139,12 +139,20 @@ inline void ShortPath::move(const Call& call, const Buffers& buffers) {
       for_peers([&](Rank peer) { in[peer].read(to + (peer - (peer > me_)) * bytes, 0, bytes); });
     });
   };
-  const auto dealt_by = [&](Rank peer) { return exchange_.read(peer) + (me_ - (me_ > peer)) * bytes; };
+  const auto dealt_by = [&](Rank peer) {
+    return exchange_.read(peer, bytes * (ranks_ - 1), (me_ - (me_ > peer)) * bytes, bytes);
+  };
 
   if constexpr (kind == bcast) {
-    me_ == root ? post(out.first, bytes, everyone()) : out.first.write(exchange_.read(root), 0, bytes);
+    if (me_ == root) return post(out.first, bytes, everyone());
+    out.first.write(exchange_.read(root, bytes), 0, bytes);
+    if (ranks_ == 2) exchange_.all_have_entered();
   } else if constexpr (kind == scatter) {
-    if (me_ != root) return out.first.write(dealt_by(root), 0, bytes);
+    if (me_ != root) {
+      out.first.write(dealt_by(root), 0, bytes);
+      if (ranks_ == 2) exchange_.all_have_entered();
+      return;
+    }
     deal(buffers.input);
     if (!call.in_place) copy(buffers.input[me_], out.first, bytes);
   } else if constexpr (kind == alltoall) {
@@ -159,8 +167,10 @@ inline void ShortPath::move(const Call& call, const Buffers& buffers) {
     if (kind != gather) post(call.in_place ? out[me_] : buffers.input.first, own, everyone());
     if (!call.in_place) copy(buffers.input.first, out[me_], own);
     expect_peers();
-    for_peers(
-        [&](Rank peer) { out[peer].write(exchange_.read(peer), 0, kind == allgatherv ? call.received[peer] : bytes); });
+    for_peers([&](Rank peer) {
+      const std::size_t theirs = kind == allgatherv ? call.received[peer] : bytes;
+      out[peer].write(exchange_.read(peer, theirs), 0, theirs);
+    });
     exchange_.all_have_entered();
   }
 }
@@ -204,12 +214,13 @@ inline const Call* ShortPath::move_uneven(const Call& call, const Buffers& buffe
   }
   if (receives) {
     const auto take = [&](Rank peer) {
-      const std::byte* payload = exchange_.read(peer);
       const std::uint64_t bytes = call.received[collects ? peer : 0];
+      const std::size_t likely = table + (bytes <= most ? bytes * readers : 0);
+      const std::byte* payload = exchange_.read(peer, likely);
       Extent extent{};
       std::memcpy(&extent, payload + index(me_, peer) * sizeof extent, sizeof extent);
       if (extent.bytes != saturated(bytes)) [[unlikely]]
-        dispute_length(call, peer, extent.bytes, bytes);
+        dispute_length(call.signature, peer, extent.bytes, bytes);
       any_long |= bytes > most;
       if (bytes <= most) buffers.output[collects ? peer : 0].write(payload + extent.offset, 0, bytes);
     };
@@ -217,7 +228,7 @@ inline const Call* ShortPath::move_uneven(const Call& call, const Buffers& buffe
     collects ? for_peers(take) : take(root);
     if (collects) exchange_.all_have_entered();
   }
-  return any_long ? remainder(call, most) : nullptr;
+  return any_long ? remainder(Call(call), most) : nullptr;
 }
 
 template <Collective kind>
@@ -225,7 +236,7 @@ inline void ShortPath::reduce_adjacent(const Call& call, const std::byte* in, st
   using enum Collective;
   const Reduction& reduction = *call.reduction;
   const std::size_t bytes = call.signature.bytes;
-  const auto whole = [&](Rank rank) { return rank == me_ ? in : exchange_.read(rank); };
+  const auto whole = [&](Rank rank) { return rank == me_ ? in : exchange_.read(rank, bytes); };
   if constexpr (kind == scan || kind == exscan) {
     if (me_ + 1 < ranks_) post({const_cast<std::byte*>(in)}, bytes, {me_ + 1, ranks_});
     Order& order = kind == scan ? inclusive_ : exclusive_;
@@ -245,7 +256,10 @@ inline void ShortPath::reduce_adjacent(const Call& call, const std::byte* in, st
       copy_bytes(to + offset, in + offset + own, total - offset - own);
     });
     expect_peers();
-    const auto part = [&](Rank rank) { return whole(rank) + offset - (rank < me_ ? share(rank) : 0); };
+    const auto part = [&](Rank rank) {
+      return rank == me_ ? in + offset
+                         : exchange_.read(rank, total - share(rank), offset - (rank < me_ ? share(rank) : 0), own);
+    };
     reduce_over(reduction, all_.ranks, all_.terms, part, out, own);
   } else {
     if (kind == allreduce && !flat_) return reduce_through_tree(&reduction, in, out, bytes);

@@ -1,5 +1,7 @@
 #include "communicator/team.hpp"
 
+#include "schedule/hash.hpp"
+
 namespace tutti {
 namespace {
 
@@ -23,7 +25,7 @@ Team::~Team() {
 
 void Team::end_call() {
   context_.end();
-  if (context_.sequence() == kCallsBeforeBoard) take_seat();
+  if (context_.sequence() == kCallsBeforeBoard && !is_persistent_call_) take_seat();
 }
 
 void Team::take_seat() {
@@ -46,6 +48,58 @@ void Team::run(const Call& call, const Buffers& buffers) {
   }
   (std::make_integer_sequence<int, kCollectives>());
   (this->*kRunners[static_cast<int>(call.signature.collective)])(call, buffers);
+}
+
+void Team::prepare(Pending& pending, const Call& call, const Buffers& buffers) {
+  if (context_.has_failed()) throw Failure{context_.dispute()};
+  Operation& operation = *pending.operation_;
+  pending.signature_ = call.signature;
+  if (!is_empty(call.signature.collective, call.signature.bytes) &&
+      !(pending.group_ == group_ && pending.program_->serves(call))) {
+    pending.program_ = group_->program(call, runtime_.model(), runtime_.settings().preferences);
+    pending.group_ = group_;
+    operation.schedule = {pending.program_, &pending.program_->schedule};
+  }
+  operation.buffers = buffers;
+  if (call.signature.form != Form::persistent) {
+    pending.team_ = shared_from_this();
+    return;
+  }
+  // Ranks may start their persistent calls in any order, so each counts its starts by itself.
+  context_.begin(call.signature);
+  pending.team_ = std::make_shared<Team>(runtime_, mix(context_.id(), ~context_.sequence()), group_);
+  pending.team_->is_persistent_call_ = true;
+  end_call();
+}
+
+void Pending::start() {
+  Context& context = team_->context_;
+  if (context.has_failed()) throw Failure{context.dispute()};
+  context.begin(signature_);
+  if (!Team::is_empty(signature_.collective, signature_.bytes)) {
+    operation_->context = &context;
+    operation_->envelope = context.envelope(signature_);
+    team_->runtime_.engine().launch(*operation_);
+  }
+  team_->end_call();
+}
+
+bool Pending::test() { return team_->runtime_.engine().test(*operation_); }
+
+void Pending::wait() { team_->runtime_.engine().wait(*operation_); }
+
+bool Pending::then(std::function<void()>& callback) { return team_->runtime_.engine().then(*operation_, callback); }
+
+void Pending::check() const {
+  if (operation_->has_failed()) throw Failure{team_->context_.dispute()};
+}
+
+void Pending::clear() {
+  if (operation_->has_failed()) {
+    team_->runtime_.engine().bury(std::exchange(operation_, std::make_unique<Operation>()));
+    group_.reset();
+  }
+  team_.reset();
 }
 
 void Team::skip(Collective collective, Rank root) {
@@ -74,7 +128,8 @@ void Team::run_schedule(const Call& call, const Buffers& buffers) {
   Operation& operation = *recent->operation;
   operation.envelope = context_.envelope(call.signature);
   operation.buffers = buffers;
-  runtime_.engine().run(operation);
+  runtime_.engine().start(operation);
+  runtime_.engine().wait(operation);
   if (!operation.has_failed()) return;
   runtime_.engine().bury(std::move(recent->operation));
   recent->program.reset();

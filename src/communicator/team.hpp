@@ -10,8 +10,35 @@
 
 namespace tutti {
 
+class Team;
+
+/// A non-blocking or persistent call. It may be prepared again once it is over, and keeps its tables for that.
+class Pending {
+ public:
+  /// Starts the call as the next of its team. Never waits for another rank.
+  void start();
+  [[nodiscard]] bool is_over() const { return operation_->is_over(); }
+  bool test();
+  void wait();
+  /// See Engine::then.
+  bool then(std::function<void()>& callback);
+  /// Once it is over. Throws Failure if it failed.
+  void check() const;
+  /// Lets go of the team.
+  void clear();
+
+ private:
+  friend class Team;
+
+  std::shared_ptr<Team> team_;
+  std::shared_ptr<Group> group_;  // Whose program it is.
+  std::shared_ptr<const Program> program_;
+  std::unique_ptr<Operation> operation_ = std::make_unique<Operation>();
+  Signature signature_;
+};
+
 /// One thread at a time makes calls. A call throws Failure if the team has failed, then or earlier.
-class Team {
+class Team : public std::enable_shared_from_this<Team> {
  public:
   /// Needs no messages. All ranks give the same `id`, which no other team of the job has.
   Team(Runtime& runtime, std::uint64_t id, std::shared_ptr<Group> group);
@@ -25,7 +52,7 @@ class Team {
   /// Runs a blocking call, whose collective is `kind`.
   template <Collective kind>
   [[gnu::always_inline]] void run(const Call& call, const Buffers& buffers) {
-    const bool moves_nothing = kind != Collective::barrier && !has_private_lengths(kind) && call.signature.bytes == 0;
+    const bool moves_nothing = is_empty(kind, call.signature.bytes);
     if (!short_path_ || !short_path_->takes<kind>(call) || moves_nothing || context_.has_failed()) [[unlikely]]
       return run_general(Call(call), Buffers(buffers),
                          moves_nothing);  // Copies, so that the originals stay in registers.
@@ -38,10 +65,22 @@ class Team {
   /// The same for any collective.
   void run(const Call& call, const Buffers& buffers);
 
+  /// Whether calls can go on while the caller is elsewhere.
+  [[nodiscard]] bool has_background() const { return !context_.members().spans_nodes() || runtime_.offloads_network(); }
+  /// Makes ready a non-blocking call, which must be started next, or a persistent one. The buffers' tables must last as
+  /// long as it does. Needs a team that a shared_ptr owns.
+  void prepare(Pending& pending, const Call& call, const Buffers& buffers);
+
   /// Records a call that the front end leaves to its host, so that a rank that makes another is found out.
   void skip(Collective collective, Rank root);
 
  private:
+  friend class Pending;
+
+  static constexpr bool is_empty(Collective kind, std::uint64_t bytes) {
+    return kind != Collective::barrier && !has_private_lengths(kind) && bytes == 0;
+  }
+
   void run_general(const Call& call, const Buffers& buffers, bool moves_nothing);
   void run_schedule(const Call& call, const Buffers& buffers);
   void end_call();
@@ -59,6 +98,7 @@ class Team {
   };
   std::array<Recent, 4> recent_;
   unsigned next_recent_ = 0;
+  bool is_persistent_call_ = false;
 };
 
 }  // namespace tutti

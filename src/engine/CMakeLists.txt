@@ -1,3 +1,4 @@
 tutti_layer(engine
-  SOURCES context.cpp dispute.cpp engine.cpp exchange.cpp patrol.cpp runner.cpp steps.cpp waiter.cpp
+  SOURCES
+    background.cpp context.cpp dispute.cpp engine.cpp exchange.cpp helper.cpp patrol.cpp runner.cpp steps.cpp waiter.cpp
   USES tutti_transport)

@@ -43,6 +43,8 @@ void Context::sit_at(std::shared_ptr<Seat[]> board) {
   end();
 }
 
+bool Context::has_begun(std::uint32_t sequence) const { return read_entry(*seat_, id_, sequence).has_value(); }
+
 bool Context::has_finished(std::uint32_t sequence) const { return shows_finished(*seat_, sequence); }
 
 bool Context::has_finished(std::uint32_t sequence, Rank peer) const {

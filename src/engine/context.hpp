@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,6 +31,20 @@ using Mark = std::uint64_t;
 constexpr std::int32_t distance(std::uint64_t sequence, std::uint64_t reference) {
   return static_cast<std::int32_t>(static_cast<std::uint32_t>(sequence - reference));
 }
+
+/// What a rank that has waited long has learnt by asking. Under the engine's lock.
+struct Inquiry {
+  struct Gone {
+    std::uint32_t sequence;
+    Rank rank;
+    std::uint32_t segments_sent;
+  };
+  std::vector<Gone> gone;
+
+  std::optional<std::uint32_t> sequence;  ///< Of the call in which this rank has called the roll.
+  std::vector<Rank> absent;
+  std::chrono::steady_clock::time_point asked, others_asked;
+};
 
 /// One thread at a time makes calls. Others may read the journal and `finished` under the engine's lock.
 class Context {
@@ -70,6 +85,8 @@ class Context {
   [[nodiscard]] const std::shared_ptr<Seat[]>& board() const { return board_; }
   [[nodiscard]] Seat& seat() const { return *seat_; }
 
+  /// Whether the call is in the journal.
+  [[nodiscard]] bool has_begun(std::uint32_t sequence) const;
   /// Whether this rank has returned from the call.
   [[nodiscard]] bool has_finished(std::uint32_t sequence) const;
   /// Whether the board shows that a peer has.
@@ -83,6 +100,8 @@ class Context {
   /// Under the engine's lock, and once only.
   void fail(const Dispute& dispute);
   [[nodiscard]] const Dispute& dispute() const { return dispute_; }
+
+  Inquiry inquiry;
 
  private:
   std::uint64_t id_;

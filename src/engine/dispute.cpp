@@ -2,7 +2,30 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <bit>
+
 namespace tutti {
+
+namespace {
+
+/// What `lengths` holds in a timeout.
+struct Absent {
+  int count;
+  std::array<Rank, 3> after_first;
+};
+
+}  // namespace
+
+Dispute Dispute::timeout(const Envelope& call, Rank waiting, std::span<const Rank> absent) {
+  Absent rest = {static_cast<int>(absent.size()), {}};
+  std::copy_n(absent.begin() + 1, std::min(absent.size() - 1, rest.after_first.size()), rest.after_first.begin());
+  return {Kind::late,
+          call.sequence,
+          {absent.front(), waiting},
+          {call.signature, call.signature},
+          std::bit_cast<decltype(lengths)>(rest)};
+}
 
 Error Dispute::to_error(std::string_view place, bool mpi_names) const {
   const std::string where = fmt::format("call {} on {}", sequence, place);
@@ -29,8 +52,11 @@ Error Dispute::to_error(std::string_view place, bool mpi_names) const {
               fmt::format("rank {} has died, and rank {} waits for it in {}, {}", ranks[0], ranks[1], call, where)};
     case Kind::late: break;
   }
-  return {Error::Kind::peer,
-          fmt::format("rank {} timed out in {}, {}, waiting for rank {}", ranks[1], call, where, ranks[0])};
+  const auto absent = std::bit_cast<Absent>(lengths);
+  std::string list = fmt::format("rank{} {}", absent.count == 1 ? "" : "s", ranks[0]);
+  for (int i = 0; i < std::min(absent.count - 1, 3); ++i) list += fmt::format(", {}", absent.after_first[i]);
+  if (absent.count > 4) list += fmt::format(" and {} more", absent.count - 4);
+  return {Error::Kind::peer, fmt::format("rank {} timed out in {}, {}; {} never arrived", ranks[1], call, where, list)};
 }
 
 }  // namespace tutti

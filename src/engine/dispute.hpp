@@ -16,7 +16,7 @@ struct Dispute {
     lengths,  ///< The first rank sends lengths[0] bytes where the second expects lengths[1].
     left,     ///< The first rank has returned, and the second still waits for it.
     died,     ///< The first rank's process has ended while the second waits for it.
-    late,     ///< The second rank has waited for the first longer than the timeout.
+    late,     ///< The second rank has timed out. See `timeout`.
   };
 
   Kind kind;
@@ -24,6 +24,9 @@ struct Dispute {
   std::array<Rank, 2> ranks;
   std::array<Signature, 2> signatures;
   std::array<std::uint64_t, 2> lengths{};
+
+  /// Keeps the number of absent ranks and the first four.
+  static Dispute timeout(const Envelope& call, Rank waiting, std::span<const Rank> absent);
 
   /// `place` names the communicator.
   [[nodiscard]] Error to_error(std::string_view place, bool mpi_names) const;

@@ -56,11 +56,14 @@ void Engine::start_locked(Operation& operation) {
   operation.next_ = std::exchange(bucket.running, &operation);
   operation.index_ = running_.size();
   running_.push_back(&operation);
+  operation.running_ = true;
+  busy_.store(true, std::memory_order_relaxed);
   runner_.start(operation);
   network_operations_ += operation.uses_network_ ? 1 : 0;
   if (bucket.first != nullptr)
     sift(bucket, [&](const Early& early) {
       if (operation.failed_ || !same_call(early.note.envelope, operation.envelope)) return false;
+      if (early.note.kind >= Note::Kind::query) return is_spent(early.note, early.data);
       deliver(operation, {early.note, early.data, early.lease, early.timed});
       return true;
     });
@@ -72,25 +75,21 @@ void Engine::start(Operation& operation) {
   start_locked(operation);
 }
 
-void Engine::run(Operation& operation) {
-  start(operation);
-  wait(operation);
-}
-
 void Engine::wait(Operation& operation) {
-  Waiter waiter(*this);
-  while (!operation.is_over()) {
-    if (turn(true))
-      waiter.reset();
-    else if (waiter.pause())
-      waiter.patrol(operation);
-  }
+  note_wait(operation);
+  if (operation.is_over()) return;
+  for (Waiter waiter(*this); !operation.is_over();)
+    if (waiter.turn()) patrol(operation, waiter.watch);
 }
 
 bool Engine::turn(bool network) {
   if (!manners_.concurrent) return turn_locked(network);
-  const std::unique_lock hold(lock_, std::try_to_lock);
-  return hold.owns_lock() && turn_locked(network);
+  std::unique_lock hold(lock_, std::try_to_lock);
+  if (!hold.owns_lock()) return false;
+  const bool happened = turn_locked(network);
+  hold.unlock();
+  run_callbacks();
+  return happened;
 }
 
 bool Engine::turn_locked(bool network) {
@@ -102,8 +101,8 @@ bool Engine::turn_locked(bool network) {
     }
   bool happened = node_ && node_->poll(*this);
   if (network && network_operations_ > 0 && !(happened && !runner_.took_long())) happened |= network_->poll(*this);
-  if (network && !verdicts_.empty()) [[unlikely]]
-    send_verdicts();
+  if (!errands_.empty()) [[unlikely]]
+    run_errands(network);
   if (!happened && !runner_.took_long()) return false;
   if (Operation* operation = runner_.step(network)) {
     settle(*operation);
@@ -112,17 +111,24 @@ bool Engine::turn_locked(bool network) {
   return happened;
 }
 
+Operation* Engine::running_as(const Envelope& envelope) {
+  Operation* operation = bucket_of(envelope).running;
+  while (operation != nullptr && !same_call(operation->envelope, envelope)) operation = operation->next_;
+  return operation;
+}
+
 void Engine::arrived(const Parcel& parcel) {
   const Note& note = parcel.note;
-  Bucket& bucket = bucket_of(note.envelope);
-  if (note.kind != Note::Kind::verdict)
-    for (Operation* operation = bucket.running; operation != nullptr; operation = operation->next_)
-      if (same_call(operation->envelope, note.envelope)) {
-        deliver(*operation, parcel);
-        return settle(*operation);
-      }
+  if (const auto from = static_cast<Process>(note.number);
+      network_ && note.kind == Note::Kind::data && &transport_to(from) != node_.get())
+    runner_.count_received(from);
+  if (Operation* operation = note.kind < Note::Kind::query ? running_as(note.envelope) : nullptr) {
+    deliver(*operation, parcel);
+    return settle(*operation);
+  }
   if (note.kind != Note::Kind::data && is_spent(note, parcel.data)) return;
 
+  Bucket& bucket = bucket_of(note.envelope);
   if (unused_early_.empty()) unused_early_.push_back(early_store_.emplace_back(std::make_unique<Early>()).get());
   Early& early = *unused_early_.back();
   unused_early_.pop_back();
@@ -140,11 +146,8 @@ void Engine::arrived(const Parcel& parcel) {
 void Engine::deliver(Operation& operation, const Parcel& parcel) {
   const Note& note = parcel.note;
   Context& context = *operation.context;
-  if (note.kind == Note::Kind::verdict) [[unlikely]]
-    return static_cast<void>(is_spent(note, parcel.data));
   const bool agrees =
       note.envelope.digest == operation.envelope.digest && note.envelope.signature == operation.envelope.signature;
-  if (agrees && note.kind == Note::Kind::query) return;
   const std::optional<Dispute> dispute =
       agrees ? runner_.accept(operation, parcel)
              : compare(note.from, note.envelope, context.members().me, operation.envelope);
@@ -170,7 +173,11 @@ void Engine::retire(Operation& operation) {
   running_[operation.index_] = running_.back();
   running_.pop_back();
   network_operations_ -= operation.uses_network_ ? 1 : 0;
-  operation.over_.store(true, std::memory_order_release);
+  busy_.store(!running_.empty(), std::memory_order_relaxed);
+  operation.running_ = false;
+  if (!operation.on_over_) return operation.over_.store(true, std::memory_order_release);
+  due_.push_back(&operation);
+  has_due_.store(true, std::memory_order_relaxed);
 }
 
 }  // namespace tutti

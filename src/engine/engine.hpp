@@ -5,6 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "engine/helper.hpp"
 #include "engine/runner.hpp"
 #include "transport/shm_transport.hpp"
 
@@ -23,6 +24,7 @@ struct Manners {
   std::shared_ptr<std::atomic<bool>> may_sleep = std::make_shared<std::atomic<bool>>(true);
   /// Whether a process of this node has ended.
   std::function<bool(Process)> has_died;
+  HelperStyle helper;
 };
 
 class Engine final : private Transport::Listener {
@@ -39,10 +41,15 @@ class Engine final : private Transport::Listener {
 
   /// Never waits for another rank. The operation is over at once if its context has failed.
   void start(Operation& operation);
+  /// The same, for an operation that must go on while its caller is elsewhere. Starts the helper on first need.
+  void launch(Operation& operation);
+  /// Turns the engine a little, and says whether the operation is over.
+  bool test(Operation& operation);
+  /// Has `callback` run before the operation counts as over, on whichever thread ends it and outside the lock. If it
+  /// is too late for that, returns false and leaves the callback.
+  bool then(Operation& operation, std::function<void()>& callback);
   /// Turns the engine until the operation is over.
   void wait(Operation& operation);
-  /// The two at once.
-  void run(Operation& operation);
   /// Keeps an operation that has failed, whose transfers may still complete.
   void bury(std::unique_ptr<Operation> operation);
 
@@ -53,9 +60,21 @@ class Engine final : private Transport::Listener {
   /// Fails the context, here and on its other ranks.
   void fail(Context& context, const Dispute& dispute);
 
+  /// After a wait: lets sends that lack a slot use the reserve, and if `split`, lets sends leave slow readers behind.
+  void nudge(bool split);
+  /// After a longer one: answers the peers' queries, and looks for a reason why the wait will never end. May fail the
+  /// context. The last is for a wait outside the engine, on one peer, for as long as `unmet`.
+  void patrol();
+  void patrol(Operation& operation, Watch& watch);
+  void patrol(Context& context, Rank peer, const std::function<bool()>& unmet, Watch& watch);
+
   [[nodiscard]] const Manners& manners() const { return manners_; }
+  /// Whether any operation is running, and whether any thread is waiting.
+  [[nodiscard]] bool is_busy() const { return busy_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool is_attended() const { return waiters_.load(std::memory_order_relaxed) > 0; }
 
  private:
+  friend class Helper;
   friend class Waiter;
 
   /// A note for an operation that is not running.
@@ -71,11 +90,13 @@ class Engine final : private Transport::Listener {
     Operation* running = nullptr;
     Early *first = nullptr, *last = nullptr;
   };
-  struct Verdict {
-    Process to;
-    Envelope envelope;
+  /// A note to be sent. The thread that has cause to may not be allowed on the network.
+  struct Errand {
+    Destination to;
+    Note note;
     Dispute dispute;
   };
+  using Awaited = std::function<std::vector<Rank>()>;
   struct Closed {
     std::uint64_t context = 0;
     std::uint32_t sequence = 0;
@@ -110,18 +131,30 @@ class Engine final : private Transport::Listener {
   template <class Take>
   void sift(Bucket& bucket, const Take& take);
 
+  Operation* running_as(const Envelope& envelope);
+
+  // In background.cpp.
+  void note_wait(Operation& operation);
+  void run_callbacks() {
+    if (has_due_.load(std::memory_order_relaxed)) [[unlikely]]
+      run_due_callbacks();
+  }
+  void run_due_callbacks();
+
   // In patrol.cpp.
-  /// Whether a note that no running operation claims can never be claimed. Fails its context if it shows a fault.
+  /// Acts on a note that no step takes. Returns false if a step may yet take it, or its call has yet to end here.
   bool is_spent(const Note& note, const std::byte* payload);
+  bool is_spent_without_context(const Note& note);
   void fail_locked(Context& context, const Dispute& dispute, bool tell_others);
   Transport& transport_to(Process process);
-  void send_verdicts();
-  void nudge(bool split);
-  /// Answers the peers' queries, and drops the notes that are spent.
+  void tell(const Context& context, Rank peer, Note::Kind kind, const Envelope& envelope, const Dispute& dispute);
+  void run_errands(bool network);
   void review();
-  /// Looks for a reason why the awaited ranks will never come.
-  void patrol(Context& context, const Envelope& envelope, const std::function<std::vector<Rank>()>& awaited,
-              double waited_seconds, bool& queried);
+  template <class Look>
+  void go_round(const Look& look);
+  void investigate(Context& context, const Envelope& envelope, const Awaited& awaited, Watch& watch);
+  void look_for_the_gone(Context& context, const Envelope& envelope, const Awaited& awaited, bool long_quiet);
+  void time_out(Context& context, const Envelope& envelope, Rank awaited);
 
   std::unique_ptr<ShmTransport> node_;
   std::unique_ptr<DirectTransport> network_;
@@ -137,8 +170,13 @@ class Engine final : private Transport::Listener {
   std::unordered_map<std::uint64_t, Context*> contexts_;
   std::array<Closed, 64> closed_{};
   unsigned next_closed_ = 0;
-  std::vector<Verdict> verdicts_;  // Not yet sent: the thread that found the fault may not be allowed on the network.
+  std::vector<Errand> errands_;
   std::vector<std::unique_ptr<Operation>> buried_;
+  std::vector<Operation*> due_;  // Over but for their callbacks.
+  std::atomic<bool> has_due_ = false, busy_ = false, waits_at_once_ = false;
+  std::atomic<int> waiters_ = 0;
+  std::atomic<Helper*> helper_ = nullptr;
+  std::unique_ptr<Helper> owned_helper_;  // Last, so that it stops first.
 };
 
 template <class Take>

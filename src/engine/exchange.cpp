@@ -41,7 +41,7 @@ Exchange::Exchange(Engine& engine, Context& context, DeskRegister& own_desks, st
       concurrent_(engine.manners().concurrent),
       own_desks_(own_desks),
       engine_(engine) {
-  for (Desks* theirs : desks) peers_.push_back({0, theirs});
+  for (Desks* theirs : desks) peers_.push_back({0, theirs, 0});
 }
 
 void Exchange::fail(const Dispute& dispute) {
@@ -52,17 +52,21 @@ void Exchange::fail(const Dispute& dispute) {
 
 template <class Unmet>
 void Exchange::await(Rank peer, const Unmet& unmet) {
-  for (Waiter waiter(engine_); unmet();) {
+  Waiter waiter(engine_);
+  while (unmet()) {
     if (context_.has_failed()) fail(context_.dispute());
-    if (engine_.turn(true)) continue;
-    if (waiter.pause()) waiter.patrol(context_, peer, unmet);
+    if (waiter.turn()) engine_.patrol(context_, peer, unmet, waiter.watch);
   }
 }
 
-std::uint64_t Exchange::await_line(Rank peer, const Seat::Line& line) {
+const std::byte* Exchange::await_payload(Rank peer) {
+  const Seat::Line& line = board_[peer].lines[context_.sequence() % kLines];
   const auto place = [&, wanted = stamp()] { return line.stamp.load(std::memory_order_acquire) ^ wanted; };
   await(peer, [&] { return place() > kSpilled; });
-  return place();
+  if (place() == kInLine) return line.payload;
+  if (place() == kSpilled) return fetch_spilled(peer, line);
+  peers_[peer].desk = static_cast<unsigned>(place());
+  return peers_[peer].desks->sheets[place()][context_.sequence() % kLines];
 }
 
 void Exchange::await_readers(const Use& use) {
@@ -106,14 +110,15 @@ std::byte* Exchange::open_sheet(std::size_t bytes) {
       spill_->sent.resize(bytes);
       return spill_->sent.data();
     }
+    desk_index_ = own_desks_.index_of(*desk_);
+    own_sheets_ = peers_[context_.members().me].desks->sheets[desk_index_];
   }
-  return peers_[context_.members().me].desks->sheets[own_desks_.index_of(*desk_)][context_.sequence() % kLines];
+  return own_sheets_[context_.sequence() % kLines];
 }
 
 void Exchange::close_sheet(Seat::Line& line, std::size_t bytes, Range readers) {
   if (desk_ != nullptr) [[likely]] {
-    line.stamp.store(stamp() | own_desks_.index_of(*desk_), std::memory_order_release);
-    desk_->last_use = static_cast<std::uint32_t>(context_.sequence());
+    publish_sheet(line);
     return desk_->lock.unlock();
   }
   const Rank me = context_.members().me;

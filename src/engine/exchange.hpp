@@ -53,31 +53,43 @@ class Exchange {
       line.stamp.store(stamp() | kInLine, std::memory_order_release);
       return line.payload;
     }
+    if (!concurrent_ && desk_ != nullptr && desk_->board.get() == board_) [[likely]] {
+      std::byte* sheet = own_sheets_[sequence % kLines];
+      fill(sheet);
+      publish_sheet(line);
+      return sheet;
+    }
     std::byte* sheet = open_sheet(bytes);
     fill(sheet);
     close_sheet(line, bytes, readers);
     return sheet;
   }
 
-  /// Waits for a peer's payload of this call.
-  [[gnu::always_inline]] const std::byte* read(Rank peer) {
-    const std::uint64_t sequence = context_.sequence(), wanted = stamp();
+  /// Waits for a peer's payload of this call, and returns its byte `offset`. The payload is expected to be `total`
+  /// bytes long, and `bytes` of it will be read; a wrong guess costs only time.
+  [[gnu::always_inline]] const std::byte* read(Rank peer, std::size_t total, std::size_t offset, std::size_t bytes) {
+    const std::uint64_t sequence = context_.sequence();
     const Seat::Line& line = board_[peer].lines[sequence % kLines];
-    std::uint64_t place = line.stamp.load(std::memory_order_acquire) ^ wanted;
-    for (unsigned spins = spins_; place > kSpilled; --spins) {
-      if (spins == 0) [[unlikely]] {
-        place = await_line(peer, line);
+    PeerState& state = peers_[peer];
+    // The address does not depend on the stamp, so the processor fetches the data and the stamp together.
+    const bool in_line = total <= kLineBytes;
+    const std::byte* data = (in_line ? line.payload : state.desks->sheets[state.desk][sequence % kLines]) + offset;
+    const std::uint64_t wanted = stamp() | (in_line ? kInLine : state.desk);
+    const std::size_t ahead = in_line || bytes > kFetchAheadBytes ? 0 : bytes;
+    for (unsigned spins = spins_;; --spins) {
+      const std::uint64_t difference = line.stamp.load(std::memory_order_acquire) ^ wanted;
+      if (difference == 0) break;
+      if (spins == 0 || difference <= kSpilled) [[unlikely]] {
+        data = await_payload(peer) + offset;
         break;
       }
       relax();
-      place = line.stamp.load(std::memory_order_acquire) ^ wanted;
+      for (std::size_t at = 0; at < ahead; at += 64) __builtin_prefetch(data + at);
     }
-    peers_[peer].finished = sequence - 1;
-    if (place == kInLine) return line.payload;
-    if (place == kSpilled) [[unlikely]]
-      return fetch_spilled(peer, line);
-    return peers_[peer].desks->sheets[place][sequence % kLines];
+    state.finished = sequence - 1;
+    return data;
   }
+  [[gnu::always_inline]] const std::byte* read(Rank peer, std::size_t bytes) { return read(peer, bytes, 0, bytes); }
 
   /// Starts fetching a line that will be read, so that the misses on several overlap.
   void expect(Rank peer) const { __builtin_prefetch(&board_[peer].lines[context_.sequence() % kLines]); }
@@ -98,6 +110,8 @@ class Exchange {
  private:
   /// The low bits of a stamp say where the payload is: on the desk of that number, or as follows.
   static constexpr std::uint64_t kInLine = 14, kSpilled = 15;
+  /// A reader that polls more than this would take the lines from their writer while it is still at work.
+  static constexpr std::size_t kFetchAheadBytes = 512;
 
   struct Use {
     std::uint64_t sequence = 0;
@@ -106,6 +120,7 @@ class Exchange {
   struct PeerState {
     std::uint64_t finished;  // As far as this rank knows.
     Desks* desks;
+    unsigned desk;  // The one that it used last.
   };
   /// What a call sends and receives through the engine.
   struct Spill {
@@ -116,8 +131,12 @@ class Exchange {
 
   [[nodiscard]] std::uint64_t stamp() const { return context_.sequence() << 40 | context_.digest() >> 28 << 4; }
 
+  [[gnu::always_inline]] void publish_sheet(Seat::Line& line) {
+    line.stamp.store(stamp() | desk_index_, std::memory_order_release);
+    desk_->last_use = static_cast<std::uint32_t>(context_.sequence());
+  }
   void await_readers(const Use& use);
-  std::uint64_t await_line(Rank peer, const Seat::Line& line);
+  const std::byte* await_payload(Rank peer);
   template <class Unmet>
   void await(Rank peer, const Unmet& unmet);
   std::byte* open_sheet(std::size_t bytes);
@@ -136,6 +155,8 @@ class Exchange {
   std::array<Use, kLines> uses_{};
   std::vector<PeerState> peers_;
   DeskRegister::Desk* desk_ = nullptr;
+  unsigned desk_index_ = 0;
+  std::byte (*own_sheets_)[kMostBytes] = nullptr;
   std::unique_ptr<Spill> spill_;
   DeskRegister& own_desks_;
   Engine& engine_;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "engine/buffers.hpp"
 #include "engine/context.hpp"
+#include "engine/watch.hpp"
 #include "transport/buffer_pool.hpp"
 
 namespace tutti {
@@ -89,9 +91,13 @@ class Operation {
   std::vector<Outlet> outlets_;            // As schedule->peers.
   std::vector<Destination> destinations_;  // Likewise.
   std::uint32_t pending_ = 0;              // Unfinished steps, and notes that have yet to leave.
-  bool uses_network_ = false, failed_ = false;
-  std::size_t index_ = 0;      // In the engine's list of running operations.
-  Operation* next_ = nullptr;  // In its bucket of the engine's table.
+  std::uint64_t bytes_ = 0;                // Of all steps together.
+  bool uses_network_ = false, failed_ = false, running_ = false;
+  std::function<void()> on_over_;
+  Watch watch_;                        // For a caller that waits by testing.
+  Watch::Clock::time_point launched_;  // If it is long and nobody has yet waited for it.
+  std::size_t index_ = 0;              // In the engine's list of running operations.
+  Operation* next_ = nullptr;          // In its bucket of the engine's table.
   std::atomic<bool> over_ = true;
 };
 

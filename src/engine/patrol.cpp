@@ -7,60 +7,57 @@
 namespace tutti {
 namespace {
 
-constexpr double kQuerySeconds = 1;
+using namespace std::chrono_literals;
+
+constexpr auto kQueryAfter = 1s;
+/// How long the ranks get to answer a roll call. One that waits in Tutti looks at least every 100 ms.
+constexpr auto kRollCallTime = 500ms;
 
 }  // namespace
 
-bool Engine::is_spent(const Note& note, const std::byte* payload) {
-  const Envelope& envelope = note.envelope;
-  const auto found = contexts_.find(envelope.context);
-  if (found == contexts_.end()) {
-    const auto closed =
-        std::find_if(closed_.begin(), closed_.end(), [&](const Closed& c) { return c.context == envelope.context; });
-    if (closed == closed_.end()) return false;
-    if (note.kind == Note::Kind::query && distance(envelope.sequence, closed->sequence) >= 0) {
-      // The sender waits in a call that this rank, whose last "call" was the closing, will never make.
-      const Dispute dispute = {Dispute::Kind::calls,
-                               envelope.sequence,
-                               {note.from, static_cast<Rank>(note.tag)},
-                               {envelope.signature, {.form = Form::closing}}};
-      verdicts_.push_back({static_cast<Process>(note.number), envelope, dispute});
-    }
-    return true;
-  }
-  Context& context = *found->second;
-  if (note.kind == Note::Kind::verdict) {
-    Dispute dispute;
-    std::memcpy(&dispute, payload, sizeof dispute);
-    fail_locked(context, dispute, false);
-  }
-  if (context.has_failed()) return true;
+Transport& Engine::transport_to(Process process) {
+  if (node_ && node_->reaches(process)) return *node_;
+  return *network_;
+}
 
-  const bool finished = context.has_finished(envelope.sequence);
-  std::optional<Dispute> dispute = context.compare(note.from, envelope);
-  if (!dispute && finished && note.kind == Note::Kind::data)
-    dispute = {Dispute::Kind::lengths,
-               envelope.sequence,
-               {note.from, context.members().me},
-               {envelope.signature, envelope.signature},
-               {note.length, 0}};
-  if (dispute) fail_locked(context, *dispute, true);
-  return finished || dispute;
+void Engine::tell(const Context& context, Rank peer, Note::Kind kind, const Envelope& envelope,
+                  const Dispute& dispute) {
+  const Members& members = context.members();
+  const Process self = members.processes[members.me], to = members.processes[peer];
+  const std::uint64_t sent = kind == Note::Kind::gone ? runner_.segments_sent_to(to) : 0;
+  errands_.push_back({{to, static_cast<std::uint32_t>(peer)},
+                      {envelope, sent, kind, members.me, 0, static_cast<std::uint32_t>(self), 0},
+                      dispute});
+}
+
+void Engine::run_errands(bool network) {
+  std::erase_if(errands_, [&](Errand& errand) {
+    Transport& transport = transport_to(errand.to.process);
+    if (!network && &transport != node_.get()) return false;
+    if (errand.note.kind == Note::Kind::verdict) {
+      errand.note.extra = sizeof(Dispute);
+      std::memcpy(transport.claim(sizeof(Dispute), true), &errand.dispute, sizeof(Dispute));
+    }
+    transport.post(errand.note, {&errand.to, 1}, {});
+    return true;
+  });
 }
 
 void Engine::fail(Context& context, const Dispute& dispute) {
-  const Guard guard(*this);
-  fail_locked(context, dispute, true);
-  send_verdicts();
+  {
+    const Guard guard(*this);
+    fail_locked(context, dispute, true);
+    run_errands(true);
+  }
+  run_callbacks();
 }
 
 void Engine::fail_locked(Context& context, const Dispute& dispute, bool tell_others) {
   if (context.has_failed()) return;
   context.fail(dispute);
-  const Members& members = context.members();
-  for (Rank peer = 0; tell_others && peer < members.size(); ++peer)
-    if (peer != members.me)
-      verdicts_.push_back({members.processes[peer], {context.id(), dispute.sequence, 0, {}}, dispute});
+  for (Rank peer = 0; tell_others && peer < context.members().size(); ++peer)
+    if (peer != context.members().me)
+      tell(context, peer, Note::Kind::verdict, {context.id(), dispute.sequence, 0, {}}, dispute);
   for (Operation* operation : std::vector(running_))
     if (operation->context == &context) {
       operation->failed_ = true;
@@ -69,18 +66,64 @@ void Engine::fail_locked(Context& context, const Dispute& dispute, bool tell_oth
     }
 }
 
-Transport& Engine::transport_to(Process process) {
-  if (node_ && node_->reaches(process)) return *node_;
-  return *network_;
+/// The context has been closed here, or has yet to be opened.
+bool Engine::is_spent_without_context(const Note& note) {
+  const Envelope& envelope = note.envelope;
+  const auto closed =
+      std::find_if(closed_.begin(), closed_.end(), [&](const Closed& c) { return c.context == envelope.context; });
+  if (closed == closed_.end()) return note.kind == Note::Kind::roll_call;
+  // The sender waits in a call that this rank, whose last "call" was the closing, will never make.
+  if (note.kind == Note::Kind::query && distance(envelope.sequence, closed->sequence) >= 0)
+    errands_.push_back({{static_cast<Process>(note.number), 0},
+                        {envelope, 0, Note::Kind::verdict, 0, 0, 0, 0},
+                        {Dispute::Kind::calls,
+                         envelope.sequence,
+                         {note.from, static_cast<Rank>(note.tag)},
+                         {envelope.signature, {.form = Form::closing}}}});
+  return true;
 }
 
-void Engine::send_verdicts() {
-  for (const Verdict& verdict : std::exchange(verdicts_, {})) {
-    Transport& transport = transport_to(verdict.to);
-    std::memcpy(transport.claim(sizeof(Dispute), true), &verdict.dispute, sizeof(Dispute));
-    const Destination to = {verdict.to, 0};
-    transport.post({verdict.envelope, 0, Note::Kind::verdict, 0, 0, 0, sizeof(Dispute)}, {&to, 1}, {});
+bool Engine::is_spent(const Note& note, const std::byte* payload) {
+  const Envelope& envelope = note.envelope;
+  const auto found = contexts_.find(envelope.context);
+  if (found == contexts_.end()) return is_spent_without_context(note);
+  Context& context = *found->second;
+  if (note.kind == Note::Kind::verdict) {
+    Dispute dispute;
+    std::memcpy(&dispute, payload, sizeof dispute);
+    fail_locked(context, dispute, false);
   }
+  if (context.has_failed()) return true;
+
+  Inquiry& inquiry = context.inquiry;
+  if (note.kind == Note::Kind::present) {
+    if (inquiry.sequence == envelope.sequence) std::erase(inquiry.absent, note.from);
+    return true;
+  }
+  if (note.kind == Note::Kind::gone) {
+    std::erase_if(inquiry.gone, [&](const Inquiry::Gone& earlier) { return earlier.rank == note.from; });
+    inquiry.gone.push_back({envelope.sequence, note.from, static_cast<std::uint32_t>(note.length)});
+    return true;
+  }
+  const bool finished = context.has_finished(envelope.sequence);
+  const Operation* running = running_as(envelope);
+  std::optional<Dispute> dispute = running != nullptr
+                                       ? compare(note.from, envelope, context.members().me, running->envelope)
+                                       : context.compare(note.from, envelope);
+  if (note.kind == Note::Kind::roll_call) {
+    if (note.from < context.members().me) inquiry.others_asked = Watch::Clock::now();
+    if (finished || context.has_begun(envelope.sequence)) tell(context, note.from, Note::Kind::present, envelope, {});
+  }
+  if (!dispute && finished && note.kind == Note::Kind::query && running == nullptr)
+    tell(context, note.from, Note::Kind::gone, envelope, {});
+  if (!dispute && finished && note.kind == Note::Kind::data)
+    dispute = {Dispute::Kind::lengths,
+               envelope.sequence,
+               {note.from, context.members().me},
+               {envelope.signature, envelope.signature},
+               {note.length, 0}};
+  if (dispute) fail_locked(context, *dispute, true);
+  return (finished && running == nullptr) || dispute || note.kind == Note::Kind::roll_call;
 }
 
 void Engine::nudge(bool split) {
@@ -96,40 +139,101 @@ void Engine::review() {
       if (early.lease != 0) node_->release(early.lease, 0);
       return true;
     });
-  send_verdicts();
 }
 
-void Engine::patrol(Context& context, const Envelope& envelope, const std::function<std::vector<Rank>()>& awaited,
-                    double waited_seconds, bool& queried) {
+void Engine::look_for_the_gone(Context& context, const Envelope& envelope, const Awaited& awaited, bool long_quiet) {
   const Members& members = context.members();
-  if (const auto dispute = context.compare_journals()) return fail_locked(context, *dispute, true);
-
-  // A peer's notes and lines are all here by the time it is seen to have returned or died. So first look at the peers,
+  // All that a peer has sent is here by the time it is seen to have returned or died. So first look at the peers,
   // then take in what they left, and only then ask whether they are still awaited.
   std::vector<std::pair<Rank, Dispute::Kind>> gone;
   for (const Rank peer : awaited()) {
-    if (envelope.signature.form == Form::blocking && context.has_finished(envelope.sequence, peer))
+    const Process process = members.processes[peer];
+    const auto has_left = [&](const Inquiry::Gone& answer) {
+      return long_quiet && answer.sequence == envelope.sequence && answer.rank == peer &&
+             distance(runner_.segments_received_from(process), answer.segments_sent) >= 0;
+    };
+    if ((envelope.signature.form == Form::blocking && context.has_finished(envelope.sequence, peer)) ||
+        std::any_of(context.inquiry.gone.begin(), context.inquiry.gone.end(), has_left))
       gone.emplace_back(peer, Dispute::Kind::left);
-    else if (members.is_local(peer) && manners_.has_died && manners_.has_died(members.processes[peer]))
+    else if (members.is_local(peer) && manners_.has_died(process))
       gone.emplace_back(peer, Dispute::Kind::died);
   }
-  while (!gone.empty() && node_->poll(*this)) continue;
+  if (gone.empty()) return;
+  while (node_ && node_->poll(*this)) continue;
   const std::vector<Rank> still = awaited();
-  const auto fail_for = [&](Rank peer, Dispute::Kind kind) {
-    fail_locked(context, {kind, envelope.sequence, {peer, members.me}, {envelope.signature, envelope.signature}}, true);
-  };
   for (const auto& [peer, kind] : gone)
-    if (node_->is_drained() && std::find(still.begin(), still.end(), peer) != still.end()) return fail_for(peer, kind);
-  if (manners_.timeout_seconds > 0 && waited_seconds > manners_.timeout_seconds && !still.empty())
-    return fail_for(still.front(), Dispute::Kind::late);
+    if ((!node_ || node_->is_drained()) && std::binary_search(still.begin(), still.end(), peer))
+      return fail_locked(context,
+                         {kind, envelope.sequence, {peer, members.me}, {envelope.signature, envelope.signature}}, true);
+}
 
-  if (waited_seconds < kQuerySeconds || std::exchange(queried, true)) return;
-  // A peer that is not yet in the call keeps the query until it is, so one is enough.
-  for (const Rank peer : still) {
-    const Destination to = {members.processes[peer], static_cast<std::uint32_t>(peer)};
-    const auto self = static_cast<std::uint32_t>(members.processes[members.me]);
-    transport_to(to.process).post({envelope, 0, Note::Kind::query, members.me, 0, self, 0}, {&to, 1}, {});
+/// The awaited rank may itself be waiting, so all are asked whether they have come.
+void Engine::time_out(Context& context, const Envelope& envelope, Rank awaited) {
+  const Members& members = context.members();
+  Inquiry& inquiry = context.inquiry;
+  const auto now = Watch::Clock::now();
+  if (inquiry.sequence != envelope.sequence) {
+    if (now - inquiry.others_asked < 4 * kRollCallTime) return;
+    inquiry.sequence = envelope.sequence;
+    inquiry.asked = now;
+    inquiry.absent.clear();
+    for (Rank peer = 0; peer < members.size(); ++peer) {
+      if (peer == members.me) continue;
+      inquiry.absent.push_back(peer);
+      tell(context, peer, Note::Kind::roll_call, envelope, {});
+    }
   }
+  if (now - inquiry.asked < kRollCallTime) return;
+  // A rank that has come and gone does not answer, but the board shows it. One that was stopped in the call is awaited.
+  std::erase_if(inquiry.absent, [&](Rank peer) { return context.has_finished(envelope.sequence, peer); });
+  if (inquiry.absent.empty()) inquiry.absent.push_back(awaited);
+  fail_locked(context, Dispute::timeout(envelope, members.me, inquiry.absent), true);
+}
+
+void Engine::investigate(Context& context, const Envelope& envelope, const Awaited& awaited, Watch& watch) {
+  const Members& members = context.members();
+  if (const auto dispute = context.compare_journals()) return fail_locked(context, *dispute, true);
+  look_for_the_gone(context, envelope, awaited, watch.waited() >= kQueryAfter);
+  const std::vector<Rank> peers = context.has_failed() ? std::vector<Rank>() : awaited();
+  if (peers.empty()) return;
+  // A peer that is not yet in the call keeps the query until it is, so one is enough.
+  if (watch.waited() >= kQueryAfter && !std::exchange(watch.queried, true))
+    for (const Rank peer : peers) tell(context, peer, Note::Kind::query, envelope, {});
+  // Higher ranks wait up to a second longer, so that few call the roll.
+  const std::chrono::duration<double> limit(manners_.timeout_seconds + std::min(1.0, members.me / 1000.0));
+  if (manners_.timeout_seconds > 0 && watch.waited() > limit) time_out(context, envelope, peers.front());
+}
+
+template <class Look>
+void Engine::go_round(const Look& look) {
+  {
+    const Guard guard(*this);
+    review();
+    look();
+    run_errands(true);
+  }
+  run_callbacks();
+}
+
+void Engine::patrol() {
+  go_round([] {});
+}
+
+void Engine::patrol(Operation& operation, Watch& watch) {
+  go_round([&] {
+    if (operation.running_)
+      investigate(
+          *operation.context, operation.envelope,
+          [&] { return operation.running_ ? Runner::awaited(operation) : std::vector<Rank>(); }, watch);
+  });
+}
+
+void Engine::patrol(Context& context, Rank peer, const std::function<bool()>& unmet, Watch& watch) {
+  go_round([&] {
+    if (!context.has_failed())
+      investigate(
+          context, context.envelope(), [&] { return unmet() ? std::vector{peer} : std::vector<Rank>(); }, watch);
+  });
 }
 
 }  // namespace tutti

@@ -24,6 +24,7 @@ void Runner::lay_out(Operation& operation) {
   const Members& members = operation.context->members();
   operation.laid_out_ = operation.schedule;
   operation.uses_network_ = false;
+  operation.bytes_ = 0;
   operation.cursors_.resize(schedule.steps.size());
   operation.outlets_.resize(schedule.peers.size());
   operation.destinations_.clear();
@@ -44,6 +45,7 @@ void Runner::lay_out(Operation& operation) {
     cursor.window = std::min(std::bit_floor(schedule.pacing.window), std::bit_ceil(step.segments));
     held += cursor.window;
     operation.uses_network_ |= remote;
+    operation.bytes_ += step.target.bytes;
   }
   if (operation.held_.size() < held) operation.held_.resize(held);
   held = 0;
@@ -139,6 +141,7 @@ std::optional<Dispute> Runner::accept(Operation& operation, const Parcel& parcel
 
 Operation* Runner::complete(Ticket ticket) {
   Cursor& cursor = *static_cast<Cursor*>(ticket.owner);
+  if (cursor.direct && cursor.step->action == Action::receive) count_received(destinations_of(cursor).front().process);
   if (cursor.operation->failed_) return nullptr;
   if (cursor.direct) {
     cursor.held(ticket.segment).complete = true;
@@ -257,8 +260,12 @@ std::vector<Rank> Runner::awaited(const Operation& operation) {
     const auto peers = operation.schedule->peers_of(*cursor.step);
     for (std::size_t i = 0; i < peers.size(); ++i) {
       const Outlet& outlet = outlets_of(cursor)[i];
-      if (cursor.step->action == Action::receive ? cursor.direct || cursor.at.started < cursor.step->segments
-                                                 : outlet.sent < cursor.step->segments)
+      const auto all_here = [&] {
+        std::uint32_t next = cursor.at.done;
+        while (cursor.direct && next < cursor.at.started && cursor.held(next).complete) ++next;
+        return (cursor.direct ? next : cursor.at.started) == cursor.step->segments;
+      };
+      if (cursor.step->action == Action::receive ? !all_here() : outlet.sent < cursor.step->segments)
         ranks.push_back(peers[i].rank);
     }
   }

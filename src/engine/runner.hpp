@@ -6,6 +6,7 @@
 
 #include <array>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "engine/operation.hpp"
@@ -37,6 +38,12 @@ class Runner {
 
   /// The peers whose data or credit the operation lacks.
   static std::vector<Rank> awaited(const Operation& operation);
+
+  /// The network keeps no order between segments and notes, so a rank that hears that a peer has left a call tells by
+  /// these counts whether more is on its way.
+  std::uint32_t segments_sent_to(Process process) { return tallies_[process].sent; }
+  std::uint32_t segments_received_from(Process process) { return tallies_[process].received; }
+  void count_received(Process process) { ++tallies_[process].received; }
 
   BufferPool& pool() { return pool_; }
 
@@ -107,6 +114,10 @@ class Runner {
   std::vector<BufferPool::Buffer> scratch_;
   std::vector<Destination> group_;
   std::vector<Cursor::Held*> timed_;
+  struct Tally {
+    std::uint32_t sent = 0, received = 0;
+  };
+  std::unordered_map<Process, Tally> tallies_;
   bool took_long_ = false;
 };
 

@@ -133,10 +133,12 @@ bool Runner::send(Cursor& cursor) {
     timed([&] { cursor.transport->fill(source); });
   else
     produce(cursor, segment, memory);
-  Note note = note_of(cursor, Note::Kind::data, segment);
+  const Members& members = operation.context->members();
+  Note note = note_of(cursor, Note::Kind::data, members.processes[members.me]);
   note.extra = static_cast<std::uint32_t>(bytes);
   operation.pending_ += cursor.transport->post(note, readers, {&cursor, segment});
 
+  if (cursor.transport == network_) ++tallies_[readers.front().process].sent;
   ++cursor.at.started;
   cursor.at.splits = false;
   took_long_ = bytes >= kLongStepBytes;
@@ -173,6 +175,7 @@ void Runner::send_direct(Cursor& cursor) {
     produce(cursor, segment, held.buffer.get());
   }
   network_->send(destinations_of(cursor).front().process, outlet.channel, {held.data, bytes}, {&cursor, segment});
+  ++tallies_[destinations_of(cursor).front().process].sent;
   outlet.sent = ++cursor.at.started;
 }
 

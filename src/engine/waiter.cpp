@@ -15,61 +15,46 @@ constexpr auto kFirstNudge = 100us;
 /// A reader that keeps the others waiting for this long is left behind.
 constexpr auto kSplit = 1ms;
 constexpr auto kFirstPatrol = 2ms;
-constexpr auto kLongestBetweenPatrols = 100ms;
+constexpr auto kLongestBetweenChores = 100ms;
 
 }  // namespace
 
-bool Waiter::pause_longer() {
-  const Manners& manners = engine_.manners();
-  if (!std::exchange(timing_, true)) {
-    since_ = Clock::now();
-    waited_ = {};
+Watch::Clock::duration Watch::look() {
+  const Clock::time_point now = Clock::now();
+  if (!std::exchange(running_, true)) {
+    since_ = now;
     next_nudge_ = kFirstNudge;
     next_patrol_ = kFirstPatrol;
   }
-  if (looks_ % 8 == 0 || waited_ > kSpin) {
-    if (manners.host_progress && (!manners.crowded || looks_ % 8 == 0)) manners.host_progress();
-    waited_ = Clock::now() - since_;
-  }
-  if (waited_ > (manners.crowded ? kYieldWhenCrowded : kYield) && manners.may_sleep->load(std::memory_order_relaxed))
-    std::this_thread::sleep_for(kNap);
-  else if (waited_ > kSpin || manners.crowded)
-    std::this_thread::yield();
-  else
-    relax();
+  return waited_ = now - since_;
+}
 
-  if (waited_ >= next_nudge_) {
-    engine_.nudge(waited_ >= kSplit);
-    next_nudge_ = waited_ + std::min<Clock::duration>(waited_ / 2, kLongestBetweenPatrols);
-  }
-  if (waited_ < next_patrol_) return false;
-  next_patrol_ = waited_ + std::min<Clock::duration>(waited_, kLongestBetweenPatrols);
+void Watch::nudge_if_due(Engine& engine) {
+  if (!running_ || waited_ < next_nudge_) return;
+  engine.nudge(waited_ >= kSplit);
+  next_nudge_ = waited_ + std::min<Clock::duration>(waited_ / 2, kLongestBetweenChores);
+}
+
+bool Watch::is_patrol_due() {
+  if (!running_ || waited_ < next_patrol_) return false;
+  next_patrol_ = waited_ + std::min<Clock::duration>(waited_, kLongestBetweenChores);
   return true;
 }
 
-void Waiter::patrol(Operation& operation) {
-  const Engine::Guard guard(engine_);
-  engine_.review();
-  if (operation.is_over()) return;
-  engine_.patrol(
-      *operation.context, operation.envelope, [&] { return Runner::awaited(operation); },
-      std::chrono::duration<double>(waited_).count(), queried_);
-  engine_.send_verdicts();
-}
-
-void Waiter::patrol(Context& context, Rank peer, const std::function<bool()>& unmet) {
-  const Engine::Guard guard(engine_);
-  engine_.review();
-  if (context.has_failed()) return;
-  engine_.patrol(
-      context, context.envelope(), [&] { return unmet() ? std::vector{peer} : std::vector<Rank>{}; },
-      std::chrono::duration<double>(waited_).count(), queried_);
-  engine_.send_verdicts();
-}
-
-void Waiter::patrol() {
-  const Engine::Guard guard(engine_);
-  engine_.review();
+bool Waiter::pause_longer() {
+  const Manners& manners = engine_.manners();
+  const bool yielding = watch.waited() > kSpin;
+  if (looks_ % 8 == 0 || (yielding && !manners.crowded)) manners.host_progress();
+  if (looks_ % 8 == 0 || yielding) watch.look();
+  if (watch.waited() > (manners.crowded ? kYieldWhenCrowded : kYield) &&
+      manners.may_sleep->load(std::memory_order_relaxed))
+    std::this_thread::sleep_for(kNap);
+  else if (yielding || manners.crowded)
+    std::this_thread::yield();
+  else
+    relax();
+  watch.nudge_if_due(engine_);
+  return watch.is_patrol_due();
 }
 
 }  // namespace tutti

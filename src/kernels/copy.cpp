@@ -14,6 +14,20 @@ HWY_BEFORE_NAMESPACE();
 namespace tutti::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+const std::size_t kStringBytes = knob("STR", 8192);
+/// The C library turns to the processor's string instruction at about 2 KiB, where that takes too long to start.
+void copy_many(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  const hn::ScalableTag<std::uint8_t> tag;
+  const std::size_t lanes = hn::Lanes(tag);
+  if (lanes < 16 || bytes < lanes || bytes >= kStringBytes) return static_cast<void>(std::memmove(to, from, bytes));
+  auto* out = reinterpret_cast<std::uint8_t*>(to);
+  const auto* in = reinterpret_cast<const std::uint8_t*>(from);
+  hn::StoreU(hn::LoadU(tag, in), tag, out);
+  for (std::size_t at = lanes - reinterpret_cast<std::uintptr_t>(out) % lanes; at + lanes < bytes; at += lanes)
+    hn::Store(hn::LoadU(tag, in + at), tag, out + at);
+  hn::StoreU(hn::LoadU(tag, in + bytes - lanes), tag, out + bytes - lanes);
+}
+
 /// Copies whole cache lines.
 void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes, Store store) noexcept {
   constexpr std::size_t kLine = 64, kAhead = 2048;
@@ -38,20 +52,27 @@ HWY_AFTER_NAMESPACE();
 namespace tutti {
 namespace {
 
-auto best_copy_lines() {
+struct Copies {
+  decltype(&HWY_STATIC_DISPATCH(copy_many)) many;
+  decltype(&HWY_STATIC_DISPATCH(copy_lines)) lines;
+};
+
+Copies best_copies() noexcept {
 #if HWY_TARGETS & HWY_AVX3
-  if (simd_level() == "AVX-512") return N_AVX3::copy_lines;
+  if (simd_level() == "AVX-512") return {N_AVX3::copy_many, N_AVX3::copy_lines};
 #endif
 #if HWY_TARGETS & HWY_AVX2
-  if (simd_level() == "AVX2") return N_AVX2::copy_lines;
+  if (simd_level() == "AVX2") return {N_AVX2::copy_many, N_AVX2::copy_lines};
 #endif
-  return HWY_STATIC_DISPATCH(copy_lines);
+  return {HWY_STATIC_DISPATCH(copy_many), HWY_STATIC_DISPATCH(copy_lines)};
 }
 
 }  // namespace
 
+void (*const copy_many)(std::byte*, const std::byte*, std::size_t) noexcept = best_copies().many;
+
 void copy_for_others(std::byte* to, const std::byte* from, std::size_t bytes, Store store) noexcept {
-  static const auto copy_lines = best_copy_lines();
+  static const auto copy_lines = best_copies().lines;
   const std::size_t whole = store == Store::plain ? 0 : bytes / 64 * 64;
   if (whole > 0) copy_lines(to, from, whole, store);
   copy_bytes(to + whole, from + whole, bytes - whole);

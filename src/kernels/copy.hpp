@@ -3,11 +3,20 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 
 namespace tutti {
 
-/// As memmove, but with no call for a few bytes, and with null pointers allowed for none.
+inline long knob(const char* name, long otherwise) {
+  const char* v = getenv(name);
+  return v ? atol(v) : otherwise;
+}
+
+/// Over 16 bytes, in the best way for their number.
+extern void (*const copy_many)(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
+
+/// As memcpy, but the two may be the same. Makes no call for a few bytes, and allows null pointers for none.
 [[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
   const auto both_ends = [&]<class Word>(Word head) {
     Word tail;
@@ -16,9 +25,10 @@ namespace tutti {
     std::memcpy(to, &head, sizeof head);
     std::memcpy(to + bytes - sizeof tail, &tail, sizeof tail);
   };
-  if (bytes - 8 <= 8) return both_ends(std::uint64_t{});
-  if (bytes - 4 < 4) return both_ends(std::uint32_t{});
-  if (bytes != 0) std::memmove(to, from, bytes);
+  if (bytes > 16) return copy_many(to, from, bytes);
+  if (bytes >= 8) return both_ends(std::uint64_t{});
+  if (bytes >= 4) return both_ends(std::uint32_t{});
+  for (std::size_t i = 0; i < bytes; ++i) to[i] = from[i];
 }
 
 /// Ways to write memory that another core will read.

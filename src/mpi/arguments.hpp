@@ -57,16 +57,29 @@ struct Problem {
 
 /// The tables that a Call and its Buffers point into.
 struct Tables {
-  std::vector<std::uint64_t> sent, received;
-  std::vector<View> input, output;
+  struct Side {
+    int ranks = 0;
+    std::vector<View> views;
+    std::vector<std::uint64_t> lengths;
+
+    void resize(int size);
+  } input, output;
+  std::uint64_t own = 0;  ///< The length of a side that has one block.
+};
+
+/// What stands in the way of simply running a call.
+struct Obstacles {
+  Route route = Route::tutti;
+  /// Whether only the host MPI can read or write the buffer.
+  bool staged_input = false, staged_output = false;
+
+  [[nodiscard]] bool any() const { return route != Route::tutti || staged_input || staged_output; }
 };
 
 struct Translation {
   Call call;
   Buffers buffers;
-  Route route = Route::tutti;
-  /// Whether only the host MPI can read or write the buffer.
-  bool staged_input = false, staged_output = false;
+  Obstacles obstacles;
 };
 
 /// Block `index` of a buffer.
@@ -88,10 +101,15 @@ template <class Count, class Displacement, class Types>
   }
 }
 
-/// A block whose type is not dense, or whose address is not plainly the host's.
+/// Whether a buffer that is not plainly the host's is a usable one of the host's all the same.
+bool is_host_buffer(const void* buffer);
+
+/// Sets `staged` if it is. For a block whose type is not dense, or whose address is not plainly the host's.
 View view_unusual(const void* buffer, MPI_Count count, const Datatype& type, bool& staged);
 
-/// Returns the block's bytes.
+/// Returns the block's bytes. A `quick` translation calls any buffer that is not dense host memory staged, so that what
+/// follows it is compiled for plain pointers alone.
+template <bool quick>
 [[gnu::always_inline]] inline std::uint64_t view(const void* buffer, MPI_Count count, const Datatype* type, View& out,
                                                  bool& staged) {
   std::uint64_t bytes = 0;
@@ -101,39 +119,68 @@ View view_unusual(const void* buffer, MPI_Count count, const Datatype& type, boo
   }
   if (count < 0 || __builtin_mul_overflow(count, type->size, &bytes) || bytes >> 44 != 0) [[unlikely]]
     refuse(MPI_ERR_COUNT, "the count is {}; it must not be negative, nor make more than 16 TiB", count);
-  if (type->dense && is_plainly_host(buffer)) [[likely]] {
-    out = {static_cast<std::byte*>(const_cast<void*>(buffer))};
+  out.address = static_cast<std::byte*>(const_cast<void*>(buffer));
+  if (type->dense && is_plainly_host(buffer)) [[likely]]
+    return bytes;
+  if constexpr (quick) {
+    staged |= !type->dense || !is_host_buffer(buffer);
   } else if (bytes > 0) {
-    bool unusual = false;
-    out = view_unusual(buffer, count, *type, unusual);
-    staged |= unusual;
+    out = view_unusual(buffer, count, *type, staged);
   }
   return bytes;
 }
 
+template <bool quick>
 [[gnu::always_inline]] inline std::uint64_t view(const Typed& side, Blocks& blocks, bool& staged) {
   const Datatype* type = find_datatype(side.type);
   blocks.stride =
       type != nullptr ? static_cast<std::int64_t>(static_cast<std::uint64_t>(side.count) * type->extent) : 0;
-  return view(side.buffer, side.count, type, blocks.first, staged);
+  return view<quick>(side.buffer, side.count, type, blocks.first, staged);
 }
 
-/// Fills `lengths` with the blocks' bytes.
+/// Returns whether any block is staged.
+template <class Side>
+[[gnu::noinline]] bool view_each(const Side side, std::span<View> views, std::span<std::uint64_t> lengths) {
+  bool staged = false;
+  for (std::size_t rank = 0; rank < views.size(); ++rank) {
+    const Typed block = block_of(side, static_cast<int>(rank));
+    views[rank] = {};
+    lengths[rank] =
+        block.count == 0 ? 0 : view<false>(block.buffer, block.count, find_datatype(block.type), views[rank], staged);
+  }
+  return staged;
+}
+
+/// Returns the blocks' bytes.
 template <class Count, class Displacement, class Types>
-[[gnu::always_inline]] inline void view(const Uneven<Count, Displacement, Types>& side, int ranks, Blocks& blocks,
-                                        std::vector<View>& views, std::vector<std::uint64_t>& lengths, bool& staged) {
+[[gnu::always_inline]] inline std::span<const std::uint64_t> view(const Uneven<Count, Displacement, Types>& side,
+                                                                  int ranks, Blocks& blocks, Tables::Side& table,
+                                                                  bool& staged) {
   if (side.counts == nullptr || side.displacements == nullptr || side.buffer == MPI_IN_PLACE) [[unlikely]]
     refuse(side.buffer == MPI_IN_PLACE ? MPI_ERR_BUFFER : MPI_ERR_ARG,
            "an array is null, or MPI_IN_PLACE is not allowed here");
-  views.resize(ranks);
-  lengths.resize(ranks);
-  for (int rank = 0; rank < ranks; ++rank) {
-    const Typed block = block_of(side, rank);
-    views[rank] = {};
-    lengths[rank] =
-        block.count == 0 ? 0 : view(block.buffer, block.count, find_datatype(block.type), views[rank], staged);
-  }
+  if (table.ranks != ranks) [[unlikely]]
+    table.resize(ranks);
+  const std::span<View> views(table.views.data(), ranks);
+  const std::span<std::uint64_t> lengths(table.lengths.data(), ranks);
   blocks.table = views.data();
+  if constexpr (std::is_same_v<Types, MPI_Datatype> && sizeof(Count) == sizeof(int)) {
+    const Datatype* type = find_datatype(side.types);
+    if (type != nullptr && type->dense && type->size < 1 << 12 &&
+        (is_plainly_host(side.buffer) || is_host_buffer(side.buffer))) [[likely]] {
+      const auto size = static_cast<std::int64_t>(type->size);
+      Count signs = 0;
+      for (int rank = 0; rank < ranks; ++rank) {
+        signs |= side.counts[rank];
+        lengths[rank] = side.counts[rank] * size;
+        views[rank] = {
+            static_cast<std::byte*>(const_cast<void*>(shifted(side.buffer, side.displacements[rank] * size)))};
+      }
+      if (signs >= 0) return lengths;
+    }
+  }
+  staged = view_each(side, views, lengths);
+  return lengths;
 }
 
 /// Which of its buffers a rank uses in a collective, and whether each has a block for every rank.
@@ -154,9 +201,11 @@ struct Roles {
         receives(kind != barrier && (!(gathers || kind == reduce) || me == arguments.root)) {
     if (!sends || !receives) return;
     const void *input = arguments.send.buffer, *output = arguments.receive.buffer;
+    in_place = (scatters ? output : input) == MPI_IN_PLACE;
     // The same buffer twice is an error that most MPIs let pass.
-    in_place = (scatters ? output : input) == MPI_IN_PLACE ||
-               ((reduces(kind) || kind == alltoall) && input == output && input != nullptr);
+    if constexpr (reduces(kind) || kind == alltoall)
+      in_place |= input == output && input != nullptr && arguments.send.type == arguments.receive.type &&
+                  arguments.send.count == arguments.receive.count;
     if (in_place) (scatters ? receives : sends) = false;
   }
 };
@@ -180,9 +229,9 @@ template <class A>
           {arguments.receive.buffer, in_place ? total : own, arguments.receive.type}};
 }
 
-template <class A>
+template <bool quick, class A>
 [[gnu::always_inline]] inline void translate_reduction(const A& arguments, Rank me, int ranks, Roles<A::kind> roles,
-                                                       Tables& tables, Translation& out) {
+                                                       Tables& tables, Call& call, Buffers& buffers, Obstacles& out) {
   const std::optional<Op> op = find_op(arguments.op);
   const Datatype* type = find_datatype(arguments.receive.type);
   if (arguments.op == MPI_OP_NULL) refuse(MPI_ERR_OP, "the operation is MPI_OP_NULL");
@@ -193,40 +242,38 @@ template <class A>
     return;
   }
   const auto [input, output] = reduced_blocks(arguments, me, ranks, roles.in_place);
-  if (roles.sends) view(input.buffer, input.count, type, out.buffers.input.first, out.staged_input);
-  if (roles.receives) view(output.buffer, output.count, type, out.buffers.output.first, out.staged_output);
-  Call& call = out.call;
+  if (roles.sends) view<quick>(input.buffer, input.count, type, buffers.input.first, out.staged_input);
+  if (roles.receives) view<quick>(output.buffer, output.count, type, buffers.output.first, out.staged_output);
   call.reduction = reduction;
   call.signature.op = reduction->op;
   call.signature.type = reduction->type;
   call.signature.bytes = (A::kind == Collective::reduce_scatter ? input.count : arguments.receive.count) * type->size;
   if constexpr (A::kind == Collective::reduce_scatter) {
-    tables.received.resize(ranks);
-    for (int rank = 0; rank < ranks; ++rank) tables.received[rank] = arguments.shares[rank] * type->size;
-    call.received = tables.received;
+    tables.output.resize(ranks);
+    for (int rank = 0; rank < ranks; ++rank) tables.output.lengths[rank] = arguments.shares[rank] * type->size;
+    call.received = tables.output.lengths;
   }
 }
 
-template <class A>
+template <bool quick, class A>
 [[gnu::always_inline]] inline void translate_movement(const A& arguments, Rank me, int ranks, Roles<A::kind> roles,
-                                                      Tables& tables, Translation& out) {
+                                                      Tables& tables, Call& call, Buffers& buffers, Obstacles& out) {
   constexpr bool even_input = std::is_same_v<decltype(A::send), Typed>,
                  even_output = std::is_same_v<decltype(A::receive), Typed>;
-  Call& call = out.call;
   std::uint64_t given = 0, taken = 0;  // This rank's own block, on each side.
   if constexpr (even_input) {
-    if (roles.sends) given = view(arguments.send, out.buffers.input, out.staged_input);
-    if (roles.sends && !even_output) call.sent = tables.sent = {given};
+    if (roles.sends) given = view<quick>(arguments.send, buffers.input, out.staged_input);
+    if (roles.sends && !even_output) call.sent = {&(tables.own = given), 1};
   } else if (roles.sends) {
-    view(arguments.send, ranks, out.buffers.input, tables.input, tables.sent, out.staged_input);
-    given = (call.sent = tables.sent)[me];
+    call.sent = view(arguments.send, ranks, buffers.input, tables.input, out.staged_input);
+    given = call.sent[me];
   }
   if constexpr (even_output) {
-    if (roles.receives) taken = view(arguments.receive, out.buffers.output, out.staged_output);
-    if (roles.receives && !even_input) call.received = tables.received = {taken};
+    if (roles.receives) taken = view<quick>(arguments.receive, buffers.output, out.staged_output);
+    if (roles.receives && !even_input) call.received = {&(tables.own = taken), 1};
   } else if (roles.receives) {
-    view(arguments.receive, ranks, out.buffers.output, tables.output, tables.received, out.staged_output);
-    taken = (call.received = tables.received)[me];
+    call.received = view(arguments.receive, ranks, buffers.output, tables.output, out.staged_output);
+    taken = call.received[me];
     if (roles.in_place && roles.exchanges) call.sent = call.received;
   }
   if (roles.sends && roles.receives && given != taken) [[unlikely]]
@@ -238,19 +285,20 @@ template <class A>
 }
 
 /// Throws Problem. If the route is not Tutti's, nothing else is filled in.
-template <class A>
-[[gnu::always_inline]] inline Translation translate(const A& arguments, Form form, Rank me, int ranks, Tables& tables) {
+template <bool quick, class A>
+[[gnu::always_inline]] inline Obstacles translate(const A& arguments, Form form, Rank me, int ranks, Tables& tables,
+                                                  Call& call, Buffers& buffers) {
   if (is_rooted(A::kind) && static_cast<unsigned>(arguments.root) >= static_cast<unsigned>(ranks)) [[unlikely]]
     refuse(MPI_ERR_ROOT, "the root is {} in a communicator of {} ranks", arguments.root, ranks);
   const Roles<A::kind> roles(arguments, me);
-  Translation out;
-  out.call.signature = {.root = arguments.root, .collective = A::kind, .form = form};
-  out.call.in_place = roles.in_place;
+  Obstacles obstacles;
+  call.signature = {.root = arguments.root, .collective = A::kind, .form = form};
+  call.in_place = roles.in_place;
   if constexpr (reduces(A::kind))
-    translate_reduction(arguments, me, ranks, roles, tables, out);
+    translate_reduction<quick>(arguments, me, ranks, roles, tables, call, buffers, obstacles);
   else if constexpr (A::kind != Collective::barrier)
-    translate_movement(arguments, me, ranks, roles, tables, out);
-  return out;
+    translate_movement<quick>(arguments, me, ranks, roles, tables, call, buffers, obstacles);
+  return obstacles;
 }
 
 /// Every block that a rank's input and output have.

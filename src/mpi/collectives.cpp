@@ -1,4 +1,4 @@
-// The collectives' C signatures. Each is written once for its int and its large-count form.
+// The collectives' C signatures. Each is written once, for all of its forms.
 #include "mpi/intercept.hpp"
 
 namespace tutti::mpi {
@@ -8,9 +8,9 @@ using enum Collective;
 using In = const void*;
 using Out = void*;
 
-/// The types of counts and displacements. The int forms are the ones whose latency matters.
+/// The signatures with int counts, or with large ones.
 template <bool large>
-struct Sizes {
+struct Signatures {
   using Count = std::conditional_t<large, MPI_Count, int>;
   using Displacement = std::conditional_t<large, MPI_Aint, int>;
   using Counts = const Count*;
@@ -19,80 +19,72 @@ struct Sizes {
   using Side = Uneven<Count, Displacement, Types>;
   using Vector = Side<MPI_Datatype>;
 
-  template <Name name>
-  static int broadcast(Out data, Count count, MPI_Datatype type, int root, MPI_Comm comm) {
-    return intercept<name, !large>(Arguments<bcast>{{}, {data, count, type}, comm, root}, data, count, type, root,
-                                   comm);
+  static Arguments<bcast> broadcast(Out data, Count count, MPI_Datatype type, int root, MPI_Comm comm) {
+    return {{}, {data, count, type}, comm, root};
   }
 
-  /// Root is an int for gather and scatter, and nothing for allgather and alltoall.
-  template <Name name, Collective kind, class... Root>
-  struct Moves {
-    static int even(In in, Count sent, MPI_Datatype in_type, Out out, Count received, MPI_Datatype out_type,
-                    Root... root, MPI_Comm comm) {
-      return intercept<name, !large>(Arguments<kind>{{in, sent, in_type}, {out, received, out_type}, comm, root...}, in,
-                                     sent, in_type, out, received, out_type, root..., comm);
+  /// Root is an int, or nothing.
+  template <Collective kind, class... Root>
+  struct Of {
+    static Arguments<kind> even(In in, Count sent, MPI_Datatype in_type, Out out, Count received, MPI_Datatype out_type,
+                                Root... root, MPI_Comm comm) {
+      return {{in, sent, in_type}, {out, received, out_type}, comm, root...};
     }
-    static int collect(In in, Count sent, MPI_Datatype in_type, Out out, Counts received, Displacements at,
-                       MPI_Datatype out_type, Root... root, MPI_Comm comm) {
-      return intercept<name, !large>(
-          Arguments<kind, Typed, Vector>{{in, sent, in_type}, {out, received, at, out_type}, comm, root...}, in, sent,
-          in_type, out, received, at, out_type, root..., comm);
+    static Arguments<kind, Typed, Vector> collect(In in, Count sent, MPI_Datatype in_type, Out out, Counts received,
+                                                  Displacements at, MPI_Datatype out_type, Root... root,
+                                                  MPI_Comm comm) {
+      return {{in, sent, in_type}, {out, received, at, out_type}, comm, root...};
     }
-    static int reduction(In in, Out out, Count count, MPI_Datatype type, MPI_Op op, Root... root, MPI_Comm comm) {
-      return intercept<name, !large>(Arguments<kind>{{in, count, type}, {out, count, type}, comm, (0 + ... + root), op},
-                                     in, out, count, type, op, root..., comm);
+    static Arguments<kind> reduction(In in, Out out, Count count, MPI_Datatype type, MPI_Op op, Root... root,
+                                     MPI_Comm comm) {
+      return {{in, count, type}, {out, count, type}, comm, (0 + ... + root), op};
     }
   };
 
-  template <Name name>
-  static int deal(In in, Counts sent, Displacements at, MPI_Datatype in_type, Out out, Count received,
-                  MPI_Datatype out_type, int root, MPI_Comm comm) {
-    return intercept<name, !large>(
-        Arguments<scatterv, Vector>{{in, sent, at, in_type}, {out, received, out_type}, comm, root}, in, sent, at,
-        in_type, out, received, out_type, root, comm);
+  static Arguments<scatterv, Vector> deal(In in, Counts sent, Displacements at, MPI_Datatype in_type, Out out,
+                                          Count received, MPI_Datatype out_type, int root, MPI_Comm comm) {
+    return {{in, sent, at, in_type}, {out, received, out_type}, comm, root};
   }
 
-  template <Name name, Collective kind, class Types>
-  static int exchange(In in, Counts sent, Displacements from, Types in_types, Out out, Counts received,
-                      Displacements to, Types out_types, MPI_Comm comm) {
-    return intercept<name, !large>(
-        Arguments<kind, Side<Types>, Side<Types>>{{in, sent, from, in_types}, {out, received, to, out_types}, comm}, in,
-        sent, from, in_types, out, received, to, out_types, comm);
+  template <Collective kind, class Types>
+  static Arguments<kind, Side<Types>, Side<Types>> exchange(In in, Counts sent, Displacements from, Types in_types,
+                                                            Out out, Counts received, Displacements to, Types out_types,
+                                                            MPI_Comm comm) {
+    return {{in, sent, from, in_types}, {out, received, to, out_types}, comm};
   }
 
-  template <Name name>
-  static int share(In in, Out out, Counts shares, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
-    return intercept<name, !large>(
-        Arguments<reduce_scatter, Typed, Typed, Count>{{in, 0, type}, {out, 0, type}, comm, 0, op, shares}, in, out,
-        shares, type, op, comm);
+  static Arguments<reduce_scatter, Typed, Typed, Count> share(In in, Out out, Counts shares, MPI_Datatype type,
+                                                              MPI_Op op, MPI_Comm comm) {
+    return {{in, 0, type}, {out, 0, type}, comm, 0, op, shares};
   }
 
-  /// The large-count name follows the plain one.
-  static constexpr Name named(Name plain) { return static_cast<Name>(static_cast<int>(plain) + (large ? 1 : 0)); }
+  template <Name plain, auto describe>
+  static void add(Wrappers wrappers) {
+    Wrapped<describe>::template add<static_cast<Name>(static_cast<int>(plain) + (large ? 1 : 0)), 2, !large>(wrappers);
+  }
 
   static void wrap(Wrappers wrappers) {
     using enum Name;
-    wrappers.add(named(Bcast), broadcast<named(Bcast)>);
-    wrappers.add(named(Gather), Moves<named(Gather), gather, int>::even);
-    wrappers.add(named(Gatherv), Moves<named(Gatherv), gatherv, int>::collect);
-    wrappers.add(named(Scatter), Moves<named(Scatter), scatter, int>::even);
-    wrappers.add(named(Scatterv), deal<named(Scatterv)>);
-    wrappers.add(named(Allgather), Moves<named(Allgather), allgather>::even);
-    wrappers.add(named(Allgatherv), Moves<named(Allgatherv), allgatherv>::collect);
-    wrappers.add(named(Alltoall), Moves<named(Alltoall), alltoall>::even);
-    wrappers.add(named(Alltoallv), exchange<named(Alltoallv), alltoallv, MPI_Datatype>);
-    wrappers.add(named(Alltoallw), exchange<named(Alltoallw), alltoallw, const MPI_Datatype*>);
-    wrappers.add(named(Reduce), Moves<named(Reduce), reduce, int>::reduction);
-    wrappers.add(named(Allreduce), Moves<named(Allreduce), allreduce>::reduction);
-    wrappers.add(named(Reduce_scatter_block), Moves<named(Reduce_scatter_block), reduce_scatter_block>::reduction);
-    wrappers.add(named(Reduce_scatter), share<named(Reduce_scatter)>);
-    wrappers.add(named(Scan), Moves<named(Scan), scan>::reduction);
-    wrappers.add(named(Exscan), Moves<named(Exscan), exscan>::reduction);
+    add<Bcast, &broadcast>(wrappers);
+    add<Gather, &Of<gather, int>::even>(wrappers);
+    add<Gatherv, &Of<gatherv, int>::collect>(wrappers);
+    add<Scatter, &Of<scatter, int>::even>(wrappers);
+    add<Scatterv, &deal>(wrappers);
+    add<Allgather, &Of<allgather>::even>(wrappers);
+    add<Allgatherv, &Of<allgatherv>::collect>(wrappers);
+    add<Alltoall, &Of<alltoall>::even>(wrappers);
+    add<Alltoallv, &exchange<alltoallv, MPI_Datatype>>(wrappers);
+    add<Alltoallw, &exchange<alltoallw, const MPI_Datatype*>>(wrappers);
+    add<Reduce, &Of<reduce, int>::reduction>(wrappers);
+    add<Allreduce, &Of<allreduce>::reduction>(wrappers);
+    add<Reduce_scatter_block, &Of<reduce_scatter_block>::reduction>(wrappers);
+    add<Reduce_scatter, &share>(wrappers);
+    add<Scan, &Of<scan>::reduction>(wrappers);
+    add<Exscan, &Of<exscan>::reduction>(wrappers);
   }
 };
 
-int synchronize(MPI_Comm comm) { return intercept<Name::Barrier, true>(Arguments<barrier>{{}, {}, comm}, comm); }
+Arguments<barrier> synchronize(MPI_Comm comm) { return {{}, {}, comm}; }
 
 /// Always the host's. Wrapped only so that the report can say so.
 template <Name name, class... Parameters>
@@ -113,9 +105,9 @@ void wrap_neighbourhood(Wrappers wrappers, int (* /*like*/)(Parameters...)) {
 
 void wrap_collectives(Wrappers wrappers) {
   using enum Name;
-  wrappers.add(Barrier, synchronize);
-  Sizes<false>::wrap(wrappers);
-  Sizes<true>::wrap(wrappers);
+  Wrapped<&synchronize>::add<Barrier, 1, true>(wrappers);
+  Signatures<false>::wrap(wrappers);
+  Signatures<true>::wrap(wrappers);
   wrap_neighbourhood<Neighbor_allgather>(wrappers, decltype(&MPI_Neighbor_allgather){});
   wrap_neighbourhood<Neighbor_allgatherv>(wrappers, decltype(&MPI_Neighbor_allgatherv){});
   wrap_neighbourhood<Neighbor_alltoall>(wrappers, decltype(&MPI_Neighbor_alltoall){});

@@ -50,6 +50,7 @@ int construct(MPI_Comm from, Arguments... arguments) {
   if (made == MPI_COMM_NULL) return status;
 
   auto comm = std::make_shared<Comm>();
+  comm->handle = made;
   comm->id = mix(parent->id, creation);
   if constexpr (duplicates) {
     comm->shared_group = parent->group();
@@ -72,10 +73,12 @@ int construct(MPI_Comm from, Arguments... arguments) {
 template <Name name>
 int destroy(MPI_Comm* handle) {
   const MPI_Comm freed = handle != nullptr ? *handle : MPI_COMM_NULL;
-  const Comm* comm = job != nullptr ? comms->find(freed) : nullptr;
+  Comm* comm = job != nullptr ? comms->find(freed) : nullptr;
   const std::shared_ptr<const Comm> kept = comm != nullptr ? comm->shared_from_this() : nullptr;
   const int status = call_host(name, handle);
-  if (kept && status == MPI_SUCCESS) comms->erase(freed, comm);
+  if (!kept || status != MPI_SUCCESS) return status;
+  comm->handle = MPI_COMM_NULL;
+  comms->erase(freed, comm);
   return status;
 }
 

@@ -15,12 +15,14 @@ inline std::array<void*, kNames> host_functions;
 /// Reports an error to the communicator's handler, and returns its code.
 int raise(MPI_Comm comm, int error_class, const std::string& text);
 
+int lack_host_function();
+
 /// The arguments must have exactly the types that the function takes.
 template <class... Arguments>
 int call_host(Name name, Arguments... arguments) {
   void* function = host_functions[static_cast<int>(name)];
-  if (function == nullptr)
-    return raise(MPI_COMM_WORLD, MPI_ERR_OTHER, "the call needs a function that the host MPI lacks");
+  if (function == nullptr) [[unlikely]]
+    return lack_host_function();
   return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
 }
 
@@ -39,6 +41,7 @@ class Wrappers {
 };
 
 void wrap_collectives(Wrappers wrappers);
+void wrap_requests(Wrappers wrappers);
 void wrap_constructors(Wrappers wrappers);
 
 }  // namespace tutti::mpi

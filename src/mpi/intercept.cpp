@@ -1,6 +1,8 @@
 #include "mpi/intercept.hpp"
 
-#include "mpi/staging.hpp"
+#include <algorithm>
+
+#include "mpi/request.hpp"
 
 namespace tutti::mpi {
 namespace {
@@ -18,24 +20,66 @@ std::uint64_t bytes_of(const Call& call, Rank me, int ranks) {
          (rooted_here || kind == allgather || kind == alltoall || kind == reduce_scatter_block ? ranks : 1);
 }
 
-/// Runs the call unless the host must.
-Route run(const Interception& call, Comm& comm, std::uint64_t& bytes) {
-  Team& team = comm.open_team();
-  Translation translation;
-  translation.route = job->routes[static_cast<int>(call.kind)];
-  if (translation.route == Route::tutti)
-    translation = call.translate(call.arguments, call.form, team.rank(), team.size(), comm.tables);
-  if (translation.route != Route::tutti) {
-    team.skip(call.kind, call.root);
-    return translation.route;
-  }
-  bytes = bytes_of(translation.call, team.rank(), team.size());
+void run(const Interception& call, Team& team, Translation& translation) {
   std::optional<Staging> staging;
-  if (translation.staged_input || translation.staged_output)
+  if (translation.obstacles.any())
     staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
   team.run(translation.call, translation.buffers);
   if (staging) staging->unload();
-  return Route::tutti;
+}
+
+/// The program may free its datatypes before the call is over.
+void keep_types(const Interception& call, Team& team, const Buffers& buffers, Request& request) {
+  const auto is_strided = [&](const Blocks& blocks) {
+    const auto has_layout = [](const View& view) { return view.layout != nullptr; };
+    return blocks.table != nullptr ? std::any_of(blocks.table, blocks.table + team.size(), has_layout)
+                                   : has_layout(blocks.first);
+  };
+  if (!is_strided(buffers.input) && !is_strided(buffers.output)) return;
+  for (const std::vector<Typed>& side : call.blocks(call.arguments, team.rank(), team.size()))
+    for (const Typed& block : side) {
+      const Datatype* type = block.count > 0 ? find_datatype(block.type) : nullptr;
+      if (type != nullptr && (request.types.empty() || request.types.back().get() != type))
+        request.types.push_back(type->shared_from_this());
+    }
+}
+
+void launch(const Interception& call, Comm& comm, Translation& translation, Request& request) {
+  Team& team = *comm.team;
+  if (call.request == nullptr) refuse(MPI_ERR_REQUEST, "the pointer for the request is null");
+  request.kind = call.kind;
+  request.form = call.form;
+  request.comm = comm.shared_from_this();
+  keep_types(call, team, translation.buffers, request);
+  if (translation.obstacles.any())
+    request.staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank())
+        .keep_types();
+  team.prepare(request.pending, translation.call, translation.buffers);
+  if (call.form == Form::nonblocking) request.start();
+  *call.request = request.handle;
+}
+
+/// Runs or starts the call unless the host must.
+Route take(const Interception& call, Comm& comm, std::uint64_t& bytes) {
+  Team& team = comm.open_team();
+  Route route = job->routes[static_cast<int>(call.kind)];
+  if (route == Route::tutti && call.form != Form::blocking && !team.has_background()) route = Route::thread_level;
+  if (route == Route::tutti) {
+    const auto give_back = [](Request* request) { request->give_back(); };
+    std::unique_ptr<Request, decltype(give_back)> request(call.form == Form::blocking ? nullptr : &Request::take());
+    Translation translation;
+    call.translate(call.arguments, call.form, team.rank(), team.size(), request ? request->tables : comm.tables,
+                   translation);
+    route = translation.obstacles.route;
+    if (route == Route::tutti) {
+      if (job->report) bytes = bytes_of(translation.call, team.rank(), team.size());
+      request ? launch(call, comm, translation, *request) : run(call, team, translation);
+      if (request) request.release()->bytes = bytes;
+      return route;
+    }
+  }
+  team.skip(call.kind, call.root);
+  return route;
 }
 
 }  // namespace
@@ -47,12 +91,14 @@ int intercept(const Interception& call, const std::function<int()>& host) {
   Route route = Route::foreign_communicator;
   std::uint64_t bytes = 0;
   try {
-    if (Comm* comm = comms->find(call.comm)) route = run(call, *comm, bytes);
+    if (Comm* comm = comms->find(call.comm)) route = take(call, *comm, bytes);
   } catch (...) {
     return raise_current(call.comm, call.kind, call.form);
   }
   const int status = route == Route::tutti ? MPI_SUCCESS : host();
-  if (report != nullptr) report->add(call.kind, call.form, route, bytes, Report::Clock::now() - start);
+  // Tutti's persistent calls count when they are started.
+  if (report != nullptr && (call.form != Form::persistent || route != Route::tutti))
+    report->add(call.kind, call.form, route, bytes, Report::Clock::now() - start);
   return status;
 }
 

@@ -15,44 +15,85 @@ struct Interception {
   Form form;
   MPI_Comm comm;
   int root;
+  MPI_Request* request;
   const void* arguments;
-  Translation (*translate)(const void* arguments, Form form, Rank me, int ranks, Tables& tables);
+  void (*translate)(const void* arguments, Form form, Rank me, int ranks, Tables& tables, Translation& out);
   std::array<std::vector<Typed>, 2> (*blocks)(const void* arguments, Rank me, int ranks);
 };
 
 /// Handles every case. `host` makes the call in the host MPI.
 int intercept(const Interception& call, const std::function<int()>& host);
 
-template <class A, class Host>
-[[gnu::noinline]] int intercept_any(const A arguments, Form form, const Host host) {
+template <class A>
+[[gnu::noinline]] int intercept(const A& arguments, Form form, MPI_Request* request, const std::function<int()>& host) {
   return intercept(
-      {A::kind, form, arguments.comm, arguments.root, &arguments,
-       [](const void* erased, Form as, Rank me, int ranks, Tables& tables) {
-         return translate(*static_cast<const A*>(erased), as, me, ranks, tables);
+      {A::kind, form, arguments.comm, arguments.root, request, &arguments,
+       [](const void* erased, Form as, Rank me, int ranks, Tables& tables, Translation& out) {
+         out.obstacles = translate<false>(*static_cast<const A*>(erased), as, me, ranks, tables, out.call, out.buffers);
        },
        [](const void* erased, Rank me, int ranks) { return blocks_of(*static_cast<const A*>(erased), me, ranks); }},
-      std::cref(host));
+      host);
 }
 
-/// `originals` are the function's arguments, for the host. With `inlined`, the usual case makes no call on its way.
-template <Name name, bool inlined, class A, class... Originals>
-[[gnu::always_inline]] inline int intercept(const A& arguments, Originals... originals) {
-  if constexpr (inlined) {
+/// The wrappers of one collective. `describe` takes the parameters of its blocking form.
+template <auto describe, class = decltype(describe)>
+struct Wrapped;
+
+template <auto describe, class A, class... Parameters>
+struct Wrapped<describe, A (*)(Parameters...)> {
+  template <Name name>
+  [[gnu::noinline]] static int blocking(Parameters... parameters) {
+    const auto host = [=] { return call_host(name, parameters...); };
+    return intercept(describe(parameters...), Form::blocking, nullptr, std::cref(host));
+  }
+
+  /// The same, but the usual case makes no call on its way.
+  template <Name name>
+  static int quick(Parameters... parameters) {
+    const A arguments = describe(parameters...);
     Comm* comm = comms->find_quickly(arguments.comm);
     if (comm != nullptr && (comm->direct >> static_cast<int>(A::kind) & 1) != 0) [[likely]] {
       try {
         Team& team = *comm->team;
-        const Translation plain = translate(arguments, Form::blocking, team.rank(), team.size(), comm->tables);
-        if (plain.route == Route::tutti && !plain.staged_input && !plain.staged_output) [[likely]] {
-          team.run<A::kind>(plain.call, plain.buffers);
+        Call call;
+        Buffers buffers;
+        if (!translate<true>(arguments, Form::blocking, team.rank(), team.size(), comm->tables, call, buffers).any())
+            [[likely]] {
+          team.run<A::kind>(call, buffers);
           return MPI_SUCCESS;
         }
       } catch (...) {
         return raise_current(arguments.comm, A::kind, Form::blocking);
       }
     }
+    return blocking<name>(parameters...);
   }
-  return intercept_any(arguments, Form::blocking, [=] { return call_host(name, originals...); });
-}
+
+  template <Name name>
+  static int nonblocking(Parameters... parameters, MPI_Request* request) {
+    const auto host = [=] { return call_host(name, parameters..., request); };
+    return intercept(describe(parameters...), Form::nonblocking, request, std::cref(host));
+  }
+
+  template <Name name>
+  static int persistent(Parameters... parameters, MPI_Info info, MPI_Request* request) {
+    const auto host = [=] { return call_host(name, parameters..., info, request); };
+    return intercept(describe(parameters...), Form::persistent, request, std::cref(host));
+  }
+
+  /// The three forms' names are `step` apart. Only the plain blocking form is made quick: it is the one whose latency
+  /// programs feel.
+  template <Name first, int step, bool is_plain>
+  static void add(Wrappers wrappers) {
+    constexpr auto second = static_cast<Name>(static_cast<int>(first) + step),
+                   third = static_cast<Name>(static_cast<int>(second) + step);
+    if constexpr (is_plain)
+      wrappers.add(first, quick<first>);
+    else
+      wrappers.add(first, blocking<first>);
+    wrappers.add(second, nonblocking<second>);
+    wrappers.add(third, persistent<third>);
+  }
+};
 
 }  // namespace tutti::mpi

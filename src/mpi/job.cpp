@@ -9,6 +9,7 @@
 #include "communicator/census.hpp"
 #include "mpi/device_memory.hpp"
 #include "mpi/host.hpp"
+#include "mpi/request.hpp"
 #include "schedule/hash.hpp"
 
 namespace tutti::mpi {
@@ -19,12 +20,13 @@ constexpr std::uint8_t kForeignGpu = 1;
 void say(const std::string& text) { std::fputs(fmt::format("tutti: {}\n", text).c_str(), stderr); }
 
 int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
+  drop_requests();
   const std::unique_ptr<Job> ending(std::exchange(job, nullptr));
   comms->clear();
   const MPI_Comm comm = ending->fabric->comm();
   // A rank that is stuck in a call that this one never made learns so from it here.
   MPI_Request everyone = MPI_REQUEST_NULL;
-  PMPI_Ibarrier(comm, &everyone);
+  call_host(Name::Ibarrier, comm, &everyone);
   ending->runtime->linger([&] {
     int done = 0;
     return PMPI_Test(&everyone, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done != 0;
@@ -68,6 +70,10 @@ void start(bool foreign_gpu) {
     fresh->routes.fill(Route::no_shared_memory);
     if (fabric.rank() == 0) say(runtime.memory_problem() + ", so the program runs without Tutti");
   }
+  if (fabric.rank() == 0 && runtime.lacks_spare_cores())
+    say("a node has no core that is free of ranks, so there the helper threads share their ranks' cores");
+  if (fabric.rank() == 0 && runtime.settings().offloads() && !runtime.offloads_network())
+    say("the host MPI does not grant MPI_THREAD_MULTIPLE, so non-blocking calls across nodes go to it");
   if (runtime.settings().report) fresh->report = std::make_unique<Report>();
   PMPI_Comm_group(MPI_COMM_WORLD, &fresh->world_group);
   PMPI_Comm_dup(MPI_COMM_SELF, &fresh->self);
@@ -77,6 +83,7 @@ void start(bool foreign_gpu) {
 
   const auto add = [](MPI_Comm handle, std::uint64_t number, std::shared_ptr<Group> group) {
     Comm* comm = comms->insert(handle, std::make_shared<Comm>());
+    comm->handle = handle;
     comm->id = mix(0, number);
     comm->shared_group = std::move(group);
     return comm;
@@ -91,13 +98,31 @@ void start(bool foreign_gpu) {
   PMPI_Comm_free_keyval(&key);
 }
 
-template <Name name, class... Arguments>
+bool wants_offload() {
+  try {
+    return Settings::from_environment().offloads();
+  } catch (const Error&) {
+    return false;  // Reported once the ranks can agree on who says it.
+  }
+}
+
+int start_host(int* argc, char*** argv) {
+  int provided = 0;
+  return wants_offload() ? call_host(Name::Init_thread, argc, argv, int{MPI_THREAD_MULTIPLE}, &provided)
+                         : call_host(Name::Init, argc, argv);
+}
+
+int start_host(int* argc, char*** argv, int required, int* provided) {
+  return call_host(Name::Init_thread, argc, argv, wants_offload() ? int{MPI_THREAD_MULTIPLE} : required, provided);
+}
+
+template <class... Arguments>
 int init(Arguments... arguments) {
   // Before, because some MPI libraries load every GPU runtime that they find.
   const bool foreign_gpu = has_foreign_gpu_runtime();
   static int depth = 0;  // One of the host's two functions may call the other.
   ++depth;
-  const int status = call_host(name, arguments...);
+  const int status = start_host(arguments...);
   if (--depth > 0 || status != MPI_SUCCESS || job != nullptr) return status;
   try {
     start(foreign_gpu);
@@ -157,6 +182,10 @@ int raise(MPI_Comm comm, int error_class, const std::string& text) {
   return code;
 }
 
+int lack_host_function() {
+  return raise(MPI_COMM_WORLD, MPI_ERR_OTHER, "the call needs a function that the host MPI lacks");
+}
+
 int raise_current(MPI_Comm comm, Collective kind, Form form) {
   Problem problem = {MPI_ERR_OTHER, {}};
   try {
@@ -177,8 +206,8 @@ int raise_current(MPI_Comm comm, Collective kind, Form form) {
 extern "C" [[gnu::visibility("default")]] void tutti_bind(void* const* host, void** table) {
   std::copy_n(host, kNames, host_functions.begin());
   Wrappers wrappers(table);
-  wrappers.add(Name::Init, init<Name::Init, int*, char***>);
-  wrappers.add(Name::Init_thread, init<Name::Init_thread, int*, char***, int, int*>);
+  wrappers.add(Name::Init, init<int*, char***>);
+  wrappers.add(Name::Init_thread, init<int*, char***, int, int*>);
   wrappers.add(Name::Win_create, create_window<Name::Win_create, void*, MPI_Aint, int, MPI_Info, MPI_Comm, MPI_Win*>);
   wrappers.add(Name::Win_create_c,
                create_window<Name::Win_create_c, void*, MPI_Aint, MPI_Aint, MPI_Info, MPI_Comm, MPI_Win*>);
@@ -188,6 +217,7 @@ extern "C" [[gnu::visibility("default")]] void tutti_bind(void* const* host, voi
                create_window<Name::Win_allocate_c, MPI_Aint, MPI_Aint, MPI_Info, MPI_Comm, void*, MPI_Win*>);
   wrappers.add(Name::Win_create_dynamic, create_window<Name::Win_create_dynamic, MPI_Info, MPI_Comm, MPI_Win*>);
   wrap_constructors(wrappers);
+  wrap_requests(wrappers);
   wrap_collectives(wrappers);
 }
 

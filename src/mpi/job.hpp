@@ -35,6 +35,7 @@ struct Comm : std::enable_shared_from_this<Comm> {
   std::shared_ptr<Team> team;
   Tables tables;  ///< Of the blocking call in progress.
 
+  MPI_Comm handle = MPI_COMM_NULL;  ///< Null once it has been freed.
   std::uint64_t id = 0;
   std::uint64_t creations = 0;
   std::vector<Process> processes;  ///< Until the group is needed.

@@ -11,6 +11,7 @@ constexpr std::string_view kReasons[kRoutes] = {
     "user-defined operation",
     "no such operation on this datatype",
     "inter-communicator, or one from a session or a spawn",
+    "across nodes this needs --offload or MPI_THREAD_MULTIPLE",
     "the program uses a GPU runtime that Tutti does not know",
     "no shared memory",
 };
@@ -20,6 +21,11 @@ constexpr std::string_view kReasons[kRoutes] = {
 void Report::add(Collective collective, Form form, Route route, std::uint64_t bytes, Clock::duration time) {
   add((static_cast<int>(route) * kForms + static_cast<int>(form)) * kCollectives + static_cast<int>(collective), bytes,
       time);
+}
+
+void Report::add_wait(Collective collective, Form form, Clock::duration time) {
+  const std::size_t row = static_cast<std::size_t>(form) * kCollectives + static_cast<int>(collective);
+  counters_[kColumns * row + 2].fetch_add(std::chrono::nanoseconds(time).count(), std::memory_order_relaxed);
 }
 
 void Report::add(int row, std::uint64_t bytes, Clock::duration time) {

@@ -18,6 +18,7 @@ enum class Route : std::uint8_t {
   user_operation,
   unknown_reduction,
   foreign_communicator,
+  thread_level,
   gpu_runtime,
   no_shared_memory
 };
@@ -29,6 +30,8 @@ class Report {
 
   /// Thread-safe. `bytes` is the longer of the rank's input and output.
   void add(Collective collective, Form form, Route route, std::uint64_t bytes, Clock::duration time);
+  /// Time spent waiting for a call that has been added.
+  void add_wait(Collective collective, Form form, Clock::duration time);
   void add_neighbourhood(Clock::duration time) { add(kRows - 1, 0, time); }
 
   /// The counters, which add up across ranks.

@@ -82,6 +82,10 @@ void resolve() {
   void* library = library_base != nullptr ? dlopen(library_file, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   void *host[kNames] = {}, *wrappers[kNames] = {};
   for (int i = 0; library != nullptr && i < kNames; ++i) wrappers[i] = host[i] = dlsym(library, kProfilingNames[i]);
+#define TUTTI_FIND_EXTENSION(name, count)                                                   \
+  if (const int i = static_cast<int>(Name::name); library != nullptr && host[i] == nullptr) \
+    wrappers[i] = host[i] = dlsym(library, "PMPIX_" #name);
+  TUTTI_MPIX_NAMES(TUTTI_FIND_EXTENSION)
   const Bind bind = load_front_end(library, library_file);
   if (bind != nullptr) bind(host, wrappers);
 
@@ -143,5 +147,12 @@ template <class... Words>
     return forward(1, Name::name, TUTTI_LIST_##count());                                \
   }
 TUTTI_MPI_NAMES(TUTTI_DEFINE)
+
+#define TUTTI_DEFINE_EXTENSION(name, count)                                              \
+  extern "C" [[gnu::visibility("default")]] int PMPIX_##name(TUTTI_LIST_##count(Word)) { \
+    return forward(1, Name::name, TUTTI_LIST_##count());                                 \
+  }                                                                                      \
+  extern "C" [[gnu::visibility("default"), gnu::alias("PMPIX_" #name)]] int MPIX_##name(TUTTI_LIST_##count(Word));
+TUTTI_MPIX_NAMES(TUTTI_DEFINE_EXTENSION)
 
 }  // namespace tutti::mpi

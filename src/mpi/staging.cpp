@@ -29,8 +29,23 @@ Staging::Staging(Translation& translation, std::array<std::vector<Typed>, 2> blo
       side.views.push_back({side.packed.get() + std::exchange(total, total + bytes_of(block))});
     seen = {side.views.front(), 0, side.views.data()};
   };
-  if (translation.staged_input) stage(input_, std::move(blocks[0]), translation.buffers.input);
-  if (translation.staged_output) stage(output_, std::move(blocks[1]), translation.buffers.output);
+  if (translation.obstacles.staged_input) stage(input_, std::move(blocks[0]), translation.buffers.input);
+  if (translation.obstacles.staged_output) stage(output_, std::move(blocks[1]), translation.buffers.output);
+}
+
+void Staging::keep_types() {
+  for (Side* side : {&input_, &output_}) {
+    MPI_Datatype original = MPI_DATATYPE_NULL;
+    for (Typed& block : side->blocks) {
+      if (block.count == 0 || find_datatype(block.type)->predefined) continue;
+      if (std::exchange(original, block.type) != block.type) {
+        kept_.emplace_back(new MPI_Datatype,
+                           [](MPI_Datatype* type) { PMPI_Type_free(std::unique_ptr<MPI_Datatype>(type).get()); });
+        PMPI_Type_dup(block.type, kept_.back().get());
+      }
+      block.type = *kept_.back();
+    }
+  }
 }
 
 void Staging::load() const {

@@ -14,6 +14,9 @@ class Staging {
   /// Points the translation's staged buffers at packed copies. `blocks` are those of the input and of the output.
   Staging(Translation& translation, std::array<std::vector<Typed>, 2> blocks, Rank me);
 
+  /// For a call that may outlast the program's handles of its datatypes.
+  void keep_types();
+
   /// Before each run of the call.
   void load() const;
   /// After it.
@@ -28,6 +31,7 @@ class Staging {
     void move(bool to_packed) const;
   };
 
+  std::vector<std::shared_ptr<MPI_Datatype>> kept_;
   Side input_, output_;
   bool reads_output_, writes_output_;
 };

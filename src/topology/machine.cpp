@@ -47,6 +47,13 @@ CpuSet own_cpus() {
   return cpus;
 }
 
+void bind_thread(const CpuSet& cpus) {
+  cpu_set_t mask[CpuSet().size() / CPU_SETSIZE] = {};
+  for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu)
+    if (cpus[cpu]) CPU_SET_S(cpu, sizeof mask, mask);
+  sched_setaffinity(0, sizeof mask, mask);
+}
+
 std::optional<int> cpu_quota(const std::filesystem::path& root) {
   std::optional<int> least;
   std::ifstream groups(root / "proc/self/cgroup");
@@ -110,6 +117,21 @@ Place Machine::place_of(const CpuSet& cpus) const {
     if (cpus[cpu]) hwloc_bitmap_set(set.get(), cpu);
   hwloc_obj_t cover = hwloc_get_obj_covering_cpuset(topology_.get(), set.get());
   return {0, index_above(cover, HWLOC_OBJ_PACKAGE), index_above(cover, HWLOC_OBJ_L3CACHE)};
+}
+
+std::vector<CpuSet> Machine::spare_cores(const CpuSet& taken, int count) const {
+  std::vector<CpuSet> spare, chosen;
+  for (int index = 0; index < cores(); ++index) {
+    const hwloc_obj* core = hwloc_get_obj_by_type(topology_.get(), HWLOC_OBJ_CORE, index);
+    CpuSet cpus;
+    for (unsigned cpu = 0; cpu < cpus.size(); ++cpu) cpus[cpu] = hwloc_bitmap_isset(core->cpuset, cpu) != 0;
+    if ((cpus & taken).none() &&
+        hwloc_bitmap_isincluded(core->cpuset, hwloc_topology_get_allowed_cpuset(topology_.get())) != 0)
+      spare.push_back(cpus);
+  }
+  const std::size_t wanted = std::min<std::size_t>(count, spare.size());
+  for (std::size_t i = 0; i < wanted; ++i) chosen.push_back(spare[i * spare.size() / wanted]);
+  return chosen;
 }
 
 Caches Machine::caches() const {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "topology/layout.hpp"
 
@@ -19,6 +20,8 @@ using CpuSet = std::bitset<4096>;
 
 /// The processors on which the calling thread may run.
 CpuSet own_cpus();
+
+void bind_thread(const CpuSet& cpus);
 
 /// How many processors' worth of time the control groups allow, rounded up. `root` stands for "/".
 std::optional<int> cpu_quota(const std::filesystem::path& root = "/");
@@ -49,6 +52,8 @@ class Machine {
 
   /// The socket and cache that hold all of `cpus`, on node 0.
   [[nodiscard]] Place place_of(const CpuSet& cpus) const;
+  /// Up to `count` cores, spread over the node, that the job may use and that have none of the `taken` processors.
+  [[nodiscard]] std::vector<CpuSet> spare_cores(const CpuSet& taken, int count) const;
   [[nodiscard]] Caches caches() const;
   [[nodiscard]] int sockets() const;
   [[nodiscard]] int last_level_caches() const;

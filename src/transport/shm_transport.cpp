@@ -22,7 +22,7 @@ ShmTransport::ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> lo
       local_indices_(local_indices),
       self_(local_indices[self]),
       own_(memory.area(self_)),
-      pool_(own_.slots, memory.facts().caches.level2 / 2, tuner_),
+      pool_(own_.slots, knob("WARM", memory.facts().caches.level2 / 2), tuner_),
       seen_taken_(memory.ranks()) {}
 
 std::byte* ShmTransport::claim(std::size_t bytes, bool started) {

@@ -23,11 +23,15 @@ struct Envelope {
 /// The header of everything that one engine tells another.
 struct Note {
   enum class Kind : std::uint8_t {
-    data,     ///< Segment `number` of a message of `length` exact bytes.
-    credit,   ///< The receiver has started, and has room for the segments below `number`.
-    ask,      ///< The sender wants a credit, as proof that the receiver has started.
-    query,    ///< Process `number` has waited long for rank `tag`, and wants its envelope checked.
-    verdict,  ///< The payload says why the communicator has failed.
+    data,    ///< From process `number`: the next segment of a message of `length` exact bytes.
+    credit,  ///< The receiver has started, and has room for the segments below `number`.
+    ask,     ///< The sender wants a credit, as proof that the receiver has started.
+    // The rest are for a call, not for a step, and come from process `number` to rank `tag`.
+    query,      ///< The sender has waited long, and wants its envelope checked.
+    gone,       ///< An answer: the call is over at the sender, which has sent `length` segments to the asker in all.
+    roll_call,  ///< The sender has timed out, and asks who has come.
+    present,    ///< An answer.
+    verdict,    ///< The payload says why the communicator has failed.
   };
 
   Envelope envelope;

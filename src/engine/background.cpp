@@ -1,0 +1,93 @@
+// Operations that outlast the call that starts them.
+#include <thread>
+
+#include "engine/engine.hpp"
+
+namespace tutti {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A caller does the first steps of an operation that moves no more than this. Waking the helper would cost as much.
+constexpr std::uint64_t kShortBytes = 48 << 10;
+constexpr auto kAtOnce = 10us;
+/// A test that keeps finding work returns after this many turns.
+constexpr int kTurnsPerTest = 16;
+
+}  // namespace
+
+void Engine::launch(Operation& operation) {
+  if (helper_.load(std::memory_order_acquire) == nullptr) [[unlikely]] {
+    const std::lock_guard hold(lock_);
+    if (!manners_.concurrent) manners_.concurrent = true;  // If it was not, this is the only thread.
+    if (!owned_helper_) owned_helper_ = std::make_unique<Helper>(*this, manners_.helper);
+    helper_.store(owned_helper_.get(), std::memory_order_release);
+  }
+  operation.watch_ = {};
+  bool soon = false;
+  {
+    const Guard guard(*this);
+    start_locked(operation);
+    operation.launched_ = {};
+    if (operation.bytes_ <= kShortBytes) {
+      for (Operation* advanced = nullptr; (advanced = runner_.step(!manners_.helper.attentive)) != nullptr;) {
+        settle(*advanced);
+        if (advanced != &operation) break;
+      }
+    } else {
+      // A program that waited at once last time will do so again, and the helper would only get in its way.
+      soon = !waits_at_once_.load(std::memory_order_relaxed);
+      operation.launched_ = Watch::Clock::now();
+    }
+  }
+  owned_helper_->notify(soon);
+  run_callbacks();
+}
+
+void Engine::note_wait(Operation& operation) {
+  if (const auto launched = std::exchange(operation.launched_, {}); launched != Watch::Clock::time_point())
+    waits_at_once_.store(Watch::Clock::now() - launched < kAtOnce, std::memory_order_relaxed);
+}
+
+bool Engine::test(Operation& operation) {
+  int turns = 0;
+  while (!operation.is_over() && turns < kTurnsPerTest && turn(true)) ++turns;
+  if (operation.is_over()) return true;
+  Watch& watch = operation.watch_;
+  if (turns > 0) {
+    watch.reset();
+    return false;
+  }
+  // A program may wait by testing in a loop.
+  manners_.host_progress();
+  if (manners_.crowded) std::this_thread::yield();
+  watch.look();
+  watch.nudge_if_due(*this);
+  if (watch.is_patrol_due()) patrol(operation, watch);
+  return operation.is_over();
+}
+
+void Engine::run_due_callbacks() {
+  std::vector<Operation*> due;
+  {
+    const Guard guard(*this);
+    due.swap(due_);
+    has_due_.store(false, std::memory_order_relaxed);
+  }
+  for (Operation* operation : due) {
+    std::exchange(operation->on_over_, nullptr)();
+    operation->over_.store(true, std::memory_order_release);
+  }
+}
+
+bool Engine::then(Operation& operation, std::function<void()>& callback) {
+  const Guard guard(*this);
+  if (!operation.running_) return false;
+  operation.on_over_ = [first = std::move(operation.on_over_), second = std::move(callback)] {
+    if (first) first();
+    second();
+  };
+  return true;
+}
+
+}  // namespace tutti

@@ -1,0 +1,61 @@
+// The thread that turns the engine while the program is elsewhere.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <thread>
+
+#include "topology/machine.hpp"
+
+namespace tutti {
+
+class Engine;
+
+struct HelperStyle {
+  /// Whether it may use the fabric.
+  bool network = false;
+  /// Callers leave even short network sends to it, so it looks for work often.
+  bool attentive = false;
+  /// Whether it may spin between calls, having a core for that.
+  bool spins = false;
+  /// Where it runs. By default, wherever the thread that starts it may.
+  std::optional<CpuSet> cpus;
+};
+
+/// It works while operations are running and no caller is waiting. Between calls it looks in at intervals, so that
+/// starting a short one costs no system call, and once they have stopped coming it sleeps for good.
+class Helper {
+ public:
+  Helper(Engine& engine, HelperStyle style);
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+  ~Helper();
+
+  /// After an operation has been started. With `soon`, it should not wait for the next interval.
+  void notify(bool soon) {
+    called_.store(true, std::memory_order_relaxed);
+    const State state = state_.load(std::memory_order_relaxed);
+    if (state == State::asleep || (soon && state == State::dozing)) rouse();
+  }
+
+ private:
+  enum class State { working, dozing, asleep };
+  using Clock = std::chrono::steady_clock;
+
+  void serve();
+  /// Until no operation runs, or a caller takes over.
+  void work();
+  void rest(State state, Clock::duration time);
+  void rouse();
+  void set_alarm(Clock::duration delay) const;
+
+  Engine& engine_;
+  HelperStyle style_;
+  int alarm_;
+  std::atomic<State> state_ = State::working;
+  std::atomic<bool> called_ = true, stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tutti

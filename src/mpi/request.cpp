@@ -1,0 +1,98 @@
+#include "mpi/request.hpp"
+
+#include "mpi/host.hpp"
+
+namespace tutti::mpi {
+namespace {
+
+struct Stock {
+  SpinLock lock;
+  std::vector<Request*> all, idle;
+};
+Immortal<Stock> stock;
+Immortal<HandleMap<MPI_Request, Request>> requests;
+/// Whether the table has had no room for some handle. Until then, a handle that is not in it is the host's.
+std::atomic<bool> crowded_out = false;
+
+void count_held(int change) {
+  held_requests.store(held_requests.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+}
+
+}  // namespace
+
+Request& Request::take() {
+  {
+    const std::lock_guard hold(stock->lock);
+    count_held(1);
+    if (!stock->idle.empty()) {
+      Request& request = *stock->idle.back();
+      stock->idle.pop_back();
+      return request;
+    }
+  }
+  const auto fresh = std::make_shared<Request>();
+  const int status = PMPI_Recv_init(nullptr, 0, MPI_BYTE, 0, 1, job->self, &fresh->handle);
+  const std::lock_guard hold(stock->lock);
+  if (status != MPI_SUCCESS) {
+    count_held(-1);
+    throw Problem{status, "the host MPI has no more requests"};
+  }
+  stock->all.push_back(requests->insert(fresh->handle, fresh));
+  if (requests->find_quickly(fresh->handle) == nullptr) crowded_out = true;
+  return *fresh;
+}
+
+Request* Request::find(MPI_Request handle) {
+  return crowded_out.load(std::memory_order_relaxed) ? requests->find(handle) : requests->find_quickly(handle);
+}
+
+void Request::give_back() {
+  active = false;
+  pending.clear();
+  staging.reset();
+  types.clear();
+  comm.reset();
+  const std::lock_guard hold(stock->lock);
+  count_held(-1);
+  stock->idle.push_back(this);
+}
+
+void Request::start() {
+  if (staging) staging->load();
+  pending.start();
+  active = true;
+  outcome.reset();
+}
+
+int Request::deliver() {
+  if (outcome) return *outcome;
+  try {
+    pending.check();
+    if (staging) staging->unload();
+    return *(outcome = MPI_SUCCESS);
+  } catch (...) {
+    return *(outcome = raise_current(error_comm(), kind, form));
+  }
+}
+
+int Request::finish(MPI_Request& programs_handle) {
+  const int result = deliver();
+  active = false;
+  if (form == Form::persistent) return result;
+  programs_handle = MPI_REQUEST_NULL;
+  give_back();
+  return result;
+}
+
+void drop_requests() {
+  for (Request* request : stock->all) {
+    if (request->active) request->pending.wait();
+    if (request->comm) request->give_back();
+    call_host(Name::Request_free, &request->handle);
+  }
+  stock->all.clear();
+  stock->idle.clear();
+  requests->clear();
+}
+
+}  // namespace tutti::mpi
