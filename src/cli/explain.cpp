@@ -16,16 +16,14 @@ namespace {
 
 using links::refuse;
 
-constexpr std::int64_t kMostRanks = 1 << 17, kMostRanksPerNode = 1 << 12, kMostCheckedRanks = 1 << 12;
+constexpr std::int64_t kMostRanks = 1 << 17, kMostRanksPerNode = 1 << 10, kMostCheckedRanks = 1 << 12;
 /// The shortest segments of anything longer could not be counted.
 constexpr std::uint64_t kMostBytes = std::uint64_t{64} << 30;
-/// Steps, operands and peers. The checker holds those of all ranks, in about a gigabyte at this many.
-constexpr std::size_t kMostCheckedEntries = 6'000'000;
+/// Steps, operands and peers. The checker holds those of all ranks, in a few gigabytes at this many.
+constexpr std::size_t kMostCheckedEntries = 32'000'000;
 
 Layout layout_of(const ExplainOptions& options, const Settings& settings) {
   const std::int64_t ranks = std::int64_t{options.nodes} * options.ranks_per_node;
-  if (options.ranks_per_node > kMostRanksPerNode)
-    refuse("--ranks-per-node is {}, and may be up to {}", options.ranks_per_node, kMostRanksPerNode);
   if (ranks > kMostRanks) refuse("that makes {} ranks, and there may be up to {}", ranks, kMostRanks);
   if (options.check && ranks > kMostCheckedRanks)
     refuse("--check takes up to {} ranks, not {}", kMostCheckedRanks, ranks);
@@ -154,6 +152,8 @@ void check(const Choice& choice, const Calls& calls, const Layout& layout) {
 void explain(const ExplainOptions& options, const Settings& settings, std::ostream& out) {
   const Collective collective = parse_collective(options.collective);
   const Layout layout = layout_of(options, settings);
+  if (layout.widest_node() > kMostRanksPerNode)
+    refuse("a node has {} ranks, and may have up to {}", layout.widest_node(), kMostRanksPerNode);
   const Calls calls(options, collective, layout.size());
   CostModel model = settings.profile.empty() ? CostModel() : load_profile(settings.profile, true);
   model.caches = Machine().caches();
@@ -162,7 +162,7 @@ void explain(const ExplainOptions& options, const Settings& settings, std::ostre
   const Choice& choice = choices.at(0);
 
   out << describe(calls.signature(), false);
-  if (calls.even().most_blocks() > 1) out << " in blocks of " << count_text(calls.even().block_bytes(), "byte") << ',';
+  if (calls.even().most_blocks() > 1) out << " in blocks of " << calls.even().block_bytes() << " bytes,";
   out << fmt::format(" on {} over {}\n\n", count_text(layout.size(), "rank"), count_text(layout.nodes(), "node"))
       << (settings.profile.empty() ? "Default rates; --profile takes those that `tutti tune` has measured"
                                    : "Rates from " + settings.profile)
