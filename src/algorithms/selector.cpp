@@ -11,6 +11,7 @@ constexpr Shape kChain = {Shape::Kind::chain}, kBinary = {Shape::Kind::binary};
 /// More peers than this at once would take more buffers than they save time.
 constexpr int kMostPeers = 64;
 constexpr std::uint64_t kOffloadedBytes = 2 << 10;
+constexpr std::uint32_t kWindow = 8;
 constexpr std::uint32_t kLeastSegmentBytes = 4 << 10;
 
 Shape knomial(int bits) { return {Shape::Kind::knomial, static_cast<std::uint8_t>(bits)}; }
@@ -52,13 +53,12 @@ std::vector<std::optional<NodeShapes>> node_shapes(const Algorithm& algorithm, c
 /// Long enough that a segment's overhead is small beside its transfer, and short enough that it stays in the level-2
 /// cache on its way through a rank.
 Pacing widest_pacing(const Layout& layout, const CostModel& model, const Preferences& preferences) {
-  std::uint32_t segment = std::bit_floor(model.caches.level2 / 32);
+  std::uint32_t segment = std::bit_floor(model.caches.level2 / 16);
   if (layout.nodes() > 1)
     segment = std::bit_ceil(static_cast<std::uint32_t>(
         std::clamp(8 * model.network.overhead / model.network.per_byte, double{32 << 10}, double{kMaxSegmentBytes})));
   segment = std::clamp<std::uint32_t>(segment, 16 << 10, kMaxSegmentBytes);
-  return {preferences.segment_bytes > 0 ? preferences.segment_bytes : segment,
-          layout.nodes() > 1 ? 8U : unsigned(getenv("WIN") ? atoi(getenv("WIN")) : 16)};
+  return {preferences.segment_bytes > 0 ? preferences.segment_bytes : segment, kWindow};
 }
 
 /// Shrinks the window, and then the segments, until a rank's sends fit its slots together.

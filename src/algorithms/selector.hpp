@@ -20,7 +20,7 @@ struct Preferences {
   /// The node leaders' helpers have cores of their own, so they should do all of a short non-blocking allreduce.
   bool offloaded = false;
   /// The slot memory that one call may fill on a rank.
-  std::uint32_t slot_bytes = 2 << 20;
+  std::uint32_t slot_bytes = 3 << 19;
 };
 
 struct Choice {

@@ -24,7 +24,8 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
   const auto allow = [&](std::initializer_list<Collective> kinds, std::size_t bytes) {
     for (const Collective kind : kinds) limits_[static_cast<int>(kind)] = static_cast<std::uint32_t>(bytes + 1);
   };
-  const std::size_t sheet = knob("SHORT", Exchange::kMostBytes), share = sheet / (ranks_ - 1);
+  const std::size_t sheet = ranks_ == 2 ? Exchange::kMostBytesForOne : Exchange::kMostBytes,
+                    share = sheet / (ranks_ - 1);
   const std::size_t read_by_all = std::max<std::size_t>(std::min(sheet, model.crowded ? 8 * share : share), 256);
   allow({barrier, bcast, gather, gatherv, allgather, allgatherv, reduce_scatter}, sheet);
   allow({scatter, alltoall, reduce_scatter_block}, share);

@@ -183,8 +183,7 @@ inline const Call* ShortPath::move_uneven(const Call& call, const Buffers& buffe
   const bool sends = deals ? collects || me_ == root : me_ != root,
              receives = collects ? deals || me_ == root : me_ != root;
   const std::size_t readers = deals ? ranks_ - 1 : 1, table = readers * sizeof(Extent);
-  const std::size_t most =
-      ranks_ == 2 || !deals ? Exchange::kMostBytes - table : (Exchange::kMostBytes - table) / readers;
+  const std::size_t most = readers == 1 ? Exchange::kMostBytesForOne - table : (Exchange::kMostBytes - table) / readers;
   const auto index = [](Rank reader, Rank writer) { return deals ? reader - (reader > writer) : 0; };
   const auto saturated = [](std::uint64_t bytes) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(bytes, ~0U));

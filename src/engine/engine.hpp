@@ -57,6 +57,17 @@ class Engine final : private Transport::Listener {
   /// the operations that need it.
   bool turn(bool network);
 
+  /// For the short path: see ShmTransport.
+  std::optional<Lease> lend(std::size_t bytes) {
+    const Guard guard(*this);
+    return node_->lend(bytes);
+  }
+  [[nodiscard]] std::byte* address(Lease lease) const { return node_->address(lease); }
+  void release(Lease lease) {
+    const Guard guard(*this);
+    node_->release(lease.word(), 0);
+  }
+
   /// Fails the context, here and on its other ranks.
   void fail(Context& context, const Dispute& dispute);
 

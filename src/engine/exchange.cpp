@@ -61,12 +61,22 @@ void Exchange::await(Rank peer, const Unmet& unmet) {
 
 const std::byte* Exchange::await_payload(Rank peer) {
   const Seat::Line& line = board_[peer].lines[context_.sequence() % kLines];
-  const auto place = [&, wanted = stamp()] { return line.stamp.load(std::memory_order_acquire) ^ wanted; };
-  await(peer, [&] { return place() > kSpilled; });
-  if (place() == kInLine) return line.payload;
-  if (place() == kSpilled) return fetch_spilled(peer, line);
-  peers_[peer].desk = static_cast<unsigned>(place());
-  return peers_[peer].desks->sheets[place()][context_.sequence() % kLines];
+  await(peer, [&, wanted = stamp()] { return (line.stamp.load(std::memory_order_acquire) ^ wanted) > kSpilled; });
+  return locate_payload(peer);
+}
+
+const std::byte* Exchange::locate_payload(Rank peer) {
+  const Seat::Line& line = board_[peer].lines[context_.sequence() % kLines];
+  const std::uint64_t place = line.stamp.load(std::memory_order_relaxed) & kSpilled;
+  if (place == kInLine) return line.payload;
+  if (place < Desks::kCount) {
+    peers_[peer].desk = static_cast<unsigned>(place);
+    return peers_[peer].desks->sheets[place][context_.sequence() % kLines];
+  }
+  has_loose_ends_ = true;
+  if (place == kSpilled) return fetch_spilled(peer, line);
+  std::memcpy(&reading_.emplace_back(), line.payload, sizeof(Lease));
+  return engine_.address(reading_.back());
 }
 
 void Exchange::await_readers(const Use& use) {
@@ -100,23 +110,32 @@ void Exchange::await_readers(const Use& use) {
   if (use.readers.size() == std::ssize(peers_)) all_finished_ = least;
 }
 
-std::byte* Exchange::open_sheet(std::size_t bytes) {
-  const bool held = desk_ != nullptr && (!concurrent_ || desk_->lock.try_lock());
+std::byte* Exchange::open_sheet(std::size_t bytes, Range readers) {
+  const Rank me = context_.members().me;
+  if (bytes >= kSlotBytes && readers.size() - (readers.contains(me) ? 1 : 0) == 1 && (writing_ = engine_.lend(bytes)))
+    return engine_.address(*writing_);
+  const bool fits = bytes <= kMostBytes, held = fits && desk_ != nullptr && (!concurrent_ || desk_->lock.try_lock());
   if (!held || desk_->board.get() != board_) [[unlikely]] {
     if (held && concurrent_) desk_->lock.unlock();
-    desk_ = own_desks_.take(context_.board(), static_cast<int>(peers_.size()));
+    desk_ = fits ? own_desks_.take(context_.board(), static_cast<int>(peers_.size())) : nullptr;
     if (desk_ == nullptr) {
       if (!spill_) spill_ = std::make_unique<Spill>();
+      has_loose_ends_ = true;
       spill_->sent.resize(bytes);
       return spill_->sent.data();
     }
     desk_index_ = own_desks_.index_of(*desk_);
-    own_sheets_ = peers_[context_.members().me].desks->sheets[desk_index_];
+    own_sheets_ = peers_[me].desks->sheets[desk_index_];
   }
   return own_sheets_[context_.sequence() % kLines];
 }
 
 void Exchange::close_sheet(Seat::Line& line, std::size_t bytes, Range readers) {
+  if (writing_) {
+    std::memcpy(line.payload, &*writing_, sizeof(Lease));
+    writing_.reset();
+    return line.stamp.store(stamp() | kInSlot, std::memory_order_release);
+  }
   if (desk_ != nullptr) [[likely]] {
     publish_sheet(line);
     return desk_->lock.unlock();
@@ -161,8 +180,11 @@ const std::byte* Exchange::fetch_spilled(Rank peer, const Seat::Line& line) {
   return data;
 }
 
-void Exchange::finish_spill() {
-  if (spill_->sending) complete(std::move(spill_->sending));
+void Exchange::tie_up() {
+  has_loose_ends_ = false;
+  for (const Lease lease : reading_) engine_.release(lease);
+  reading_.clear();
+  if (spill_ && spill_->sending) complete(std::move(spill_->sending));
   spill_.reset();
 }
 

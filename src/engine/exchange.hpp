@@ -1,8 +1,8 @@
 // The short path: within one blocking call on one node, a rank writes its line and reads the others'.
 //
 // A line's stamp holds the call's number and digest, so a reader accepts it only if the two ranks agree on this call
-// and on all before it. A payload too long for the line lies on a desk, which the stamp names. A rank that finds every
-// desk in use sends the payload through the engine.
+// and on all before it. A payload too long for the line lies on a desk or in a slot, as the stamp says. A rank that
+// finds every desk in use sends the payload through the engine.
 #pragma once
 
 #include <array>
@@ -35,12 +35,13 @@ class DeskRegister {
 class Exchange {
  public:
   static constexpr std::size_t kLineBytes = sizeof(Seat::Line::payload), kMostBytes = Desks::kSheetBytes;
+  static constexpr std::size_t kMostBytesForOne = kMaxSegmentBytes;  ///< For a payload with one reader.
 
   /// The context must have a board on which all of its ranks sit. `desks` are those of each rank.
   Exchange(Engine& engine, Context& context, DeskRegister& own_desks, std::vector<Desks*> desks);
 
   /// Publishes `bytes` that `fill` writes. Each of the `readers` but this rank must read them in this call. A call
-  /// posts at most once. Returns the payload, which lasts until the call ends.
+  /// posts at most once. Returns the payload, which lasts until the call ends if it has several readers.
   template <class Fill>
   [[gnu::always_inline]] const std::byte* post(std::size_t bytes, Range readers, const Fill& fill) {
     const std::uint64_t sequence = context_.sequence();
@@ -53,13 +54,13 @@ class Exchange {
       line.stamp.store(stamp() | kInLine, std::memory_order_release);
       return line.payload;
     }
-    if (!concurrent_ && desk_ != nullptr && desk_->board.get() == board_) [[likely]] {
+    if (bytes < kSlotBytes && !concurrent_ && desk_ != nullptr && desk_->board.get() == board_) [[likely]] {
       std::byte* sheet = own_sheets_[sequence % kLines];
       fill(sheet);
       publish_sheet(line);
       return sheet;
     }
-    std::byte* sheet = open_sheet(bytes);
+    std::byte* sheet = open_sheet(bytes, readers);
     fill(sheet);
     close_sheet(line, bytes, readers);
     return sheet;
@@ -80,7 +81,7 @@ class Exchange {
       const std::uint64_t difference = line.stamp.load(std::memory_order_acquire) ^ wanted;
       if (difference == 0) break;
       if (spins == 0 || difference <= kSpilled) [[unlikely]] {
-        data = await_payload(peer) + offset;
+        data = (difference <= kSpilled ? locate_payload(peer) : await_payload(peer)) + offset;
         break;
       }
       relax();
@@ -103,13 +104,15 @@ class Exchange {
 
   /// Ends the call's exchange.
   [[gnu::always_inline]] void finish() {
-    if (spill_) [[unlikely]]
-      finish_spill();
+    if (has_loose_ends_) [[unlikely]]
+      tie_up();
   }
 
  private:
   /// The low bits of a stamp say where the payload is: on the desk of that number, or as follows.
-  static constexpr std::uint64_t kInLine = 14, kSpilled = 15;
+  static constexpr std::uint64_t kInSlot = 13, kInLine = 14, kSpilled = 15;
+  /// From here on, a payload with one reader gains more from a roaming slot than the slot costs.
+  static constexpr std::size_t kSlotBytes = 4096;
   /// A reader that polls more than this would take the lines from their writer while it is still at work.
   static constexpr std::size_t kFetchAheadBytes = 512;
 
@@ -137,14 +140,15 @@ class Exchange {
   }
   void await_readers(const Use& use);
   const std::byte* await_payload(Rank peer);
+  const std::byte* locate_payload(Rank peer);
   template <class Unmet>
   void await(Rank peer, const Unmet& unmet);
-  std::byte* open_sheet(std::size_t bytes);
+  std::byte* open_sheet(std::size_t bytes, Range readers);
   void close_sheet(Seat::Line& line, std::size_t bytes, Range readers);
   std::unique_ptr<Operation> spill_operation(Rank writer, Schedule schedule, std::byte* data);
   const std::byte* fetch_spilled(Rank peer, const Seat::Line& line);
   void complete(std::unique_ptr<Operation> operation);
-  void finish_spill();
+  void tie_up();
 
   Context& context_;
   Seat* board_;
@@ -157,6 +161,9 @@ class Exchange {
   DeskRegister::Desk* desk_ = nullptr;
   unsigned desk_index_ = 0;
   std::byte (*own_sheets_)[kMostBytes] = nullptr;
+  bool has_loose_ends_ = false;
+  std::optional<Lease> writing_;
+  std::vector<Lease> reading_;
   std::unique_ptr<Spill> spill_;
   DeskRegister& own_desks_;
   Engine& engine_;

@@ -36,7 +36,7 @@ void Engine::run_errands(bool network) {
     if (!network && &transport != node_.get()) return false;
     if (errand.note.kind == Note::Kind::verdict) {
       errand.note.extra = sizeof(Dispute);
-      std::memcpy(transport.claim(sizeof(Dispute), true), &errand.dispute, sizeof(Dispute));
+      std::memcpy(transport.claim(sizeof(Dispute), 1, true), &errand.dispute, sizeof(Dispute));
     }
     transport.post(errand.note, {&errand.to, 1}, {});
     return true;

@@ -124,7 +124,7 @@ bool Runner::send(Cursor& cursor) {
   }
 
   const std::size_t bytes = operation.schedule->stored_segment(step, segment);
-  std::byte* memory = cursor.transport->claim(bytes, all_started(cursor));
+  std::byte* memory = cursor.transport->claim(bytes, readers.size(), all_started(cursor));
   if (memory == nullptr) return false;
   const std::byte* source = !step.folds && step.operands.count == 1
                                 ? locate(operation, operation.schedule->operands_of(step).front(), segment)

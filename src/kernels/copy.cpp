@@ -14,12 +14,12 @@ HWY_BEFORE_NAMESPACE();
 namespace tutti::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-const std::size_t kStringBytes = knob("STR", 8192);
 /// The C library turns to the processor's string instruction at about 2 KiB, where that takes too long to start.
 void copy_many(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  constexpr std::size_t kMostVectorBytes = 6 << 10;
   const hn::ScalableTag<std::uint8_t> tag;
   const std::size_t lanes = hn::Lanes(tag);
-  if (lanes < 16 || bytes < lanes || bytes >= kStringBytes) return static_cast<void>(std::memmove(to, from, bytes));
+  if (lanes < 16 || bytes < lanes || bytes > kMostVectorBytes) return static_cast<void>(std::memmove(to, from, bytes));
   auto* out = reinterpret_cast<std::uint8_t*>(to);
   const auto* in = reinterpret_cast<const std::uint8_t*>(from);
   hn::StoreU(hn::LoadU(tag, in), tag, out);

@@ -3,15 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 
 namespace tutti {
-
-inline long knob(const char* name, long otherwise) {
-  const char* v = getenv(name);
-  return v ? atol(v) : otherwise;
-}
 
 /// Over 16 bytes, in the best way for their number.
 extern void (*const copy_many)(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;

@@ -51,7 +51,7 @@ void NetworkTransport::listen(Transfer& transfer) {
 
 std::size_t NetworkTransport::eager_bytes() const { return kEagerBytes; }
 
-std::byte* NetworkTransport::claim(std::size_t bytes, bool /*started*/) {
+std::byte* NetworkTransport::claim(std::size_t bytes, std::size_t /*readers*/, bool /*started*/) {
   claimed_ = pool_.take(sizeof(Note) + bytes);
   claimed_bytes_ = bytes;
   return claimed_.get() + sizeof(Note);

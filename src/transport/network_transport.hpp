@@ -16,7 +16,7 @@ class NetworkTransport final : public DirectTransport {
   explicit NetworkTransport(Fabric& fabric);
   ~NetworkTransport() override;
 
-  std::byte* claim(std::size_t bytes, bool started) override;
+  std::byte* claim(std::size_t bytes, std::size_t readers, bool started) override;
   void fill(const std::byte* source) override;
   int post(const Note& note, std::span<const Destination> to, Ticket ticket) override;
   void release(std::uint32_t /*lease*/, std::uint32_t /*read_nanoseconds*/) override {}  // It gives out no leases.

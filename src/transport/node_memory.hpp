@@ -25,7 +25,7 @@ struct Inbox {
 
   struct alignas(kApart) Entry {
     std::atomic<std::uint32_t> stamp;  // The entry's ticket plus one, once it is complete.
-    std::uint32_t slot;
+    std::uint32_t slot;                // A Lease, or zero if the payload is here.
     Note note;
     std::byte payload[kInlineBytes];
   };

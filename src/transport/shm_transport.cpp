@@ -7,44 +7,58 @@
 namespace tutti {
 namespace {
 
-// An entry's `slot`, which is also its lease. Without kInSlot, it is the length of the inline payload.
-constexpr std::uint32_t kInSlot = 1U << 31, kTimed = 1U << 30;
-constexpr int kUnitBits = 12;
-static_assert(Slots::kUnits <= 1 << kUnitBits);
-
-std::uint32_t unit_of(std::uint32_t slot) { return slot & ((1U << kUnitBits) - 1); }
-int writer_of(std::uint32_t slot) { return static_cast<std::uint16_t>(slot >> kUnitBits); }
+bool take_ticket(Inbox& inbox, std::uint64_t& ticket, bool sole_writer) {
+  if (!sole_writer) return inbox.next_ticket.compare_exchange_weak(ticket, ticket + 1, std::memory_order_relaxed);
+  inbox.next_ticket.store(ticket + 1, std::memory_order_relaxed);
+  return true;
+}
 
 }  // namespace
 
 ShmTransport::ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self)
     : memory_(memory),
       local_indices_(local_indices),
-      self_(local_indices[self]),
-      own_(memory.area(self_)),
-      pool_(own_.slots, knob("WARM", memory.facts().caches.level2 / 2), tuner_),
+      inbox_(memory.area(local_indices[self]).inbox),
+      pool_(memory, local_indices[self], tuner_),
       seen_taken_(memory.ranks()) {}
 
-std::byte* ShmTransport::claim(std::size_t bytes, bool started) {
-  claimed_ = {.bytes = static_cast<std::uint32_t>(bytes)};
+std::byte* ShmTransport::claim(std::size_t bytes, std::size_t readers, bool started) {
+  claimed_ = {{}, static_cast<std::uint32_t>(bytes), static_cast<std::uint32_t>(readers)};
   if (bytes <= kInlineBytes) return claimed_inline_.data();
-  claimed_.unit = pool_.take(bytes, started);
-  if (claimed_.unit != SlotPool::kNone) return own_.slots.data + claimed_.unit * Slots::kUnitBytes;
-  claimed_ = {};
-  return nullptr;
+  const StoreTuner::Decision decision = bytes >= StoreTuner::kLeastBytes ? tuner_.next() : StoreTuner::Decision{};
+  // Streamed stores leave no cache warm, and a trial must compare like with like.
+  const bool may_roam = readers == 1 && decision.store != Store::streamed && decision.role == StoreTuner::Role::untimed;
+  std::optional<Lease> lease = may_roam ? pool_.take_warm(bytes) : std::nullopt;
+  claimed_own_ = !lease;
+  if (claimed_own_) lease = pool_.take(bytes, may_roam, started);
+  if (!lease) {
+    claimed_ = {};
+    return nullptr;
+  }
+  claimed_.lease = *lease;
+  claimed_.lease.sole = readers == 1;
+  claimed_.role = decision.role;
+  claimed_store_ = claimed_own_ ? decision.store : Store::plain;
+  return pool_.address(*lease);
 }
 
 void ShmTransport::fill(const std::byte* source) {
   if (claimed_.bytes <= kInlineBytes) return copy_bytes(claimed_inline_.data(), source, claimed_.bytes);
-  std::byte* slot = own_.slots.data + claimed_.unit * Slots::kUnitBytes;
-  if (claimed_.bytes < StoreTuner::kLeastBytes || claimed_.unit >= SlotPool::kFirstReserveUnit)
-    return copy_bytes(slot, source, claimed_.bytes);
-  const auto [store, role] = tuner_.next();
-  if (role == StoreTuner::Role::untimed) return copy_for_others(slot, source, claimed_.bytes, store);
+  const auto copy = [&] { copy_for_others(pool_.address(claimed_.lease), source, claimed_.bytes, claimed_store_); };
+  if (claimed_.role == StoreTuner::Role::untimed || SlotPool::is_reserve(claimed_.lease)) return copy();
   const auto start = std::chrono::steady_clock::now();
-  copy_for_others(slot, source, claimed_.bytes, store);
+  copy();
   claimed_.write_nanoseconds = static_cast<std::uint32_t>((std::chrono::steady_clock::now() - start).count());
-  claimed_.role = role;
+  claimed_.lease.timed = true;
+}
+
+std::optional<Lease> ShmTransport::lend(std::size_t bytes) {
+  if (const std::optional<Lease> warm = pool_.take_warm(bytes)) return warm;
+  std::optional<Lease> lease = pool_.take(bytes, true, false);
+  if (!lease) return std::nullopt;
+  lease->sole = true;
+  pool_.lend({*lease, static_cast<std::uint32_t>(bytes), 1});
+  return lease;
 }
 
 bool ShmTransport::deliver(int reader, std::uint32_t slot, const Note& note, const std::byte* payload) {
@@ -55,9 +69,9 @@ bool ShmTransport::deliver(int reader, std::uint32_t slot, const Note& note, con
     // Acquire: the reader is done with the entry that this one replaces.
     if (ticket >= taken + Inbox::kEntries) taken = inbox.taken.load(std::memory_order_acquire);
     if (ticket >= taken + Inbox::kEntries) return false;
-  } while (!inbox.next_ticket.compare_exchange_weak(ticket, ticket + 1, std::memory_order_relaxed));
+  } while (!take_ticket(inbox, ticket, memory_.ranks() == 2));
   Inbox::Entry& entry = inbox.entries[ticket % Inbox::kEntries];
-  if ((slot & kInSlot) == 0) copy_bytes(entry.payload, payload, slot);
+  if (slot == 0 && note.kind != Note::Kind::credit) copy_bytes(entry.payload, payload, note.extra);
   entry.slot = slot;
   entry.note = note;
   entry.stamp.store(static_cast<std::uint32_t>(ticket + 1), std::memory_order_release);
@@ -65,12 +79,9 @@ bool ShmTransport::deliver(int reader, std::uint32_t slot, const Note& note, con
 }
 
 int ShmTransport::post(const Note& note, std::span<const Destination> to, Ticket ticket) {
-  std::uint32_t slot = claimed_.bytes;
-  if (claimed_.bytes > kInlineBytes) {
-    slot = kInSlot | (claimed_.role != StoreTuner::Role::untimed ? kTimed : 0) | self_ << kUnitBits | claimed_.unit;
-    claimed_.readers = static_cast<std::uint32_t>(to.size());
-    pool_.lend(claimed_);
-  }
+  const std::uint32_t slot = claimed_.lease.word();
+  if (!claimed_.lease.timed) claimed_.role = StoreTuner::Role::untimed;
+  if (slot != 0 && claimed_own_) pool_.lend(claimed_);
   claimed_ = {};
   if (to.size() > 1)
     for (const Destination& reader : to)
@@ -108,32 +119,27 @@ bool ShmTransport::deliver_waiting(Listener& listener) {
 }
 
 void ShmTransport::release(std::uint32_t lease, std::uint32_t read_nanoseconds) {
-  memory_.area(writer_of(lease))
-      .slots.releases[unit_of(lease)]
-      .fetch_add(std::uint64_t{read_nanoseconds} << 32 | 1, std::memory_order_release);
+  pool_.release(Lease::from(lease), read_nanoseconds);
 }
 
 bool ShmTransport::poll(Listener& listener) {
   bool happened = !waiting_.empty() && deliver_waiting(listener);
-  Inbox& inbox = own_.inbox;
-  const Inbox::Entry& entry = inbox.entries[next_entry_ % Inbox::kEntries];
+  const Inbox::Entry& entry = inbox_.entries[next_entry_ % Inbox::kEntries];
   if (entry.stamp.load(std::memory_order_acquire) != static_cast<std::uint32_t>(next_entry_ + 1)) return happened;
-  if ((entry.slot & kInSlot) == 0) {
+  if (entry.slot == 0) {
     listener.arrived({entry.note, entry.payload, 0});
   } else {
-    Slots& slots = memory_.area(writer_of(entry.slot)).slots;
-    const std::uint32_t unit = unit_of(entry.slot);
-    const bool reserve = unit >= SlotPool::kFirstReserveUnit;
-    __builtin_prefetch(&slots.releases[unit], 1);
+    const Lease lease = Lease::from(entry.slot);
+    if (!lease.roams) __builtin_prefetch(&memory_.area(lease.home).slots.releases[lease.unit], 1);
     listener.arrived(
-        {entry.note, slots.data + unit * Slots::kUnitBytes, reserve ? 0 : entry.slot, (entry.slot & kTimed) != 0});
-    if (reserve) release(entry.slot, 0);
+        {entry.note, pool_.address(lease), SlotPool::is_reserve(lease) ? 0 : entry.slot, lease.timed != 0});
+    if (SlotPool::is_reserve(lease)) pool_.release(lease, 0);
   }
-  if (++next_entry_ % (Inbox::kEntries / 4) == 0) inbox.taken.store(next_entry_, std::memory_order_release);
-  __builtin_prefetch(&inbox.entries[next_entry_ % Inbox::kEntries]);
+  if (++next_entry_ % (Inbox::kEntries / 4) == 0) inbox_.taken.store(next_entry_, std::memory_order_release);
+  __builtin_prefetch(&inbox_.entries[next_entry_ % Inbox::kEntries]);
   return true;
 }
 
-bool ShmTransport::is_drained() const { return own_.inbox.next_ticket.load(std::memory_order_acquire) == next_entry_; }
+bool ShmTransport::is_drained() const { return inbox_.next_ticket.load(std::memory_order_acquire) == next_entry_; }
 
 }  // namespace tutti

@@ -15,11 +15,15 @@ class ShmTransport final : public Transport {
   /// `local_indices` gives each process's index on this node, or kElsewhere, and must outlive this.
   ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self);
 
-  std::byte* claim(std::size_t bytes, bool started) override;
+  std::byte* claim(std::size_t bytes, std::size_t readers, bool started) override;
   void fill(const std::byte* source) override;
   int post(const Note& note, std::span<const Destination> to, Ticket ticket) override;
   void release(std::uint32_t lease, std::uint32_t read_nanoseconds) override;
   bool poll(Listener& listener) override;
+
+  /// A slot for a payload that the caller announces to its one reader by other means, if there is one to spare.
+  std::optional<Lease> lend(std::size_t bytes);
+  [[nodiscard]] std::byte* address(Lease lease) const { return pool_.address(lease); }
 
   [[nodiscard]] bool reaches(Process process) const { return local_indices_[process] != kElsewhere; }
   /// Whether every note that a rank has begun to write here has been polled.
@@ -39,15 +43,16 @@ class ShmTransport final : public Transport {
 
   NodeMemory& memory_;
   std::span<const std::uint16_t> local_indices_;
-  int self_;
-  RankArea& own_;
+  Inbox& inbox_;
   StoreTuner tuner_;
   SlotPool pool_;
   std::vector<std::uint64_t> seen_taken_;
   /// For each reader whose inbox was full, the notes that wait for room there, in order.
   std::vector<std::deque<Letter>> waiting_;
   std::uint64_t next_entry_ = 0;
-  SlotPool::Slot claimed_;
+  SlotPool::Loan claimed_{};
+  bool claimed_own_ = false;
+  Store claimed_store_ = Store::plain;
   alignas(64) std::array<std::byte, kInlineBytes> claimed_inline_{};
 };
 

@@ -1,25 +1,25 @@
 #include "transport/slot_pool.hpp"
 
-#include <bit>
+#include <algorithm>
 
 namespace tutti {
 namespace {
 
-unsigned units_for(std::size_t bytes) {
-  return std::bit_ceil(static_cast<unsigned>((bytes - 1) / Slots::kUnitBytes + 1));
-}
-
-std::uint64_t low_bits(unsigned count) { return ~std::uint64_t{0} >> (64 - count); }
+std::uint64_t mask_of(unsigned size_class) { return ~std::uint64_t{0} >> (64 - (1 << size_class)); }
 
 }  // namespace
 
-SlotPool::SlotPool(Slots& slots, std::size_t warm_bytes, StoreTuner& tuner)
-    : slots_(slots), warm_bytes_(warm_bytes), next_sweep_bytes_(warm_bytes), tuner_(tuner), counted_(Slots::kUnits) {
+SlotPool::SlotPool(NodeMemory& memory, int local_index, StoreTuner& tuner)
+    : memory_(memory),
+      self_(local_index),
+      tuner_(tuner),
+      sweep_bytes_(memory.facts().caches.level2 / 4),
+      counted_(Slots::kUnits) {
   free_units_.fill(~std::uint64_t{0});
 }
 
-std::uint32_t SlotPool::find(std::size_t bytes, std::size_t first_chunk, std::size_t end_chunk) {
-  // A bit at every multiple of 1, 2, 4, ... 64.
+std::optional<std::uint32_t> SlotPool::find(unsigned size_class, std::size_t first_chunk, std::size_t end_chunk) {
+  // A bit at every multiple of the slot's length.
   static constexpr std::uint64_t kStarts[] = {~std::uint64_t{0},
                                               0x5555555555555555,
                                               0x1111111111111111,
@@ -27,49 +27,87 @@ std::uint32_t SlotPool::find(std::size_t bytes, std::size_t first_chunk, std::si
                                               0x0001000100010001,
                                               0x0000000100000001,
                                               1};
-  const unsigned units = units_for(bytes);
   for (std::size_t chunk = first_chunk; chunk < end_chunk; ++chunk) {
     std::uint64_t runs = free_units_[chunk];
     if (runs == 0) continue;
-    for (unsigned length = 1; length < units; length *= 2) runs &= runs >> length;
-    runs &= kStarts[std::countr_zero(units)];
+    for (unsigned doubling = 0; doubling < size_class; ++doubling) runs &= runs >> (1 << doubling);
+    runs &= kStarts[size_class];
     if (runs == 0) continue;
     const int unit = std::countr_zero(runs);
-    free_units_[chunk] &= ~(low_bits(units) << unit);
+    free_units_[chunk] &= ~(mask_of(size_class) << unit);
     return static_cast<std::uint32_t>(chunk * 64 + unit);
   }
-  return kNone;
+  return std::nullopt;
 }
 
-std::uint32_t SlotPool::take(std::size_t bytes, bool may_use_reserve) {
-  constexpr std::size_t kReserve = kFirstReserveUnit / 64;
-  if (lent_bytes_ >= next_sweep_bytes_) take_back();
-  std::uint32_t unit = find(bytes, 0, kReserve);
-  if (unit == kNone && take_back()) unit = find(bytes, 0, kReserve);
-  return unit == kNone && may_use_reserve ? find(bytes, kReserve, Slots::kChunks) : unit;
+std::optional<Lease> SlotPool::take_warm(std::size_t bytes) {
+  std::deque<Lease>& kept = kept_[Lease::class_for(bytes)];
+  if (kept.empty()) return std::nullopt;
+  const Lease lease = kept.back();
+  kept.pop_back();
+  kept_bytes_ -= lease.bytes();
+  return lease;
 }
 
-void SlotPool::lend(const Slot& slot) {
-  lent_.push_back(slot);
-  lent_bytes_ += units_for(slot.bytes) * Slots::kUnitBytes;
+std::optional<Lease> SlotPool::take(std::size_t bytes, bool may_roam, bool may_use_reserve) {
+  const unsigned size_class = Lease::class_for(bytes);
+  if (lent_since_sweep_ >= sweep_bytes_) take_back();
+  std::optional<std::uint32_t> unit = find(size_class, 0, kOrdinaryChunks);
+  if (!unit && take_back()) unit = find(size_class, 0, kOrdinaryChunks);
+  const bool roams = unit && may_roam && roaming_bytes_ + (Slots::kUnitBytes << size_class) <= kMostRoamingBytes;
+  if (!unit && may_use_reserve) unit = find(size_class, kOrdinaryChunks, Slots::kChunks);
+  if (!unit) return std::nullopt;
+  return Lease{*unit, static_cast<std::uint32_t>(self_), size_class, roams, roams, false, true};
+}
+
+void SlotPool::lend(const Loan& loan) {
+  lent_.push_back(loan);
+  lent_since_sweep_ += loan.lease.bytes();
+  if (loan.lease.roams) roaming_bytes_ += loan.lease.bytes();
 }
 
 bool SlotPool::take_back() {
-  for (const Slot& slot : lent_) __builtin_prefetch(&slots_.releases[slot.unit]);
-  const std::size_t returned = std::erase_if(lent_, [&](const Slot& slot) {
-    // Acquire: the readers are done with the data before the next writer touches it.
-    const std::uint64_t added = slots_.releases[slot.unit].load(std::memory_order_acquire) - counted_[slot.unit];
-    if (static_cast<std::uint32_t>(added) != slot.readers) return false;
-    counted_[slot.unit] += added;
-    const unsigned units = units_for(slot.bytes);
-    free_units_[slot.unit / 64] |= low_bits(units) << slot.unit % 64;
-    lent_bytes_ -= units * Slots::kUnitBytes;
-    if (slot.role != StoreTuner::Role::untimed)
-      tuner_.report(slot.role, (slot.write_nanoseconds + static_cast<double>(added >> 32) / slot.readers) / slot.bytes);
-    return true;
-  });
-  next_sweep_bytes_ = std::max(warm_bytes_, lent_bytes_ + warm_bytes_ / 2);
-  return returned > 0;
+  const auto& releases = memory_.area(self_).slots.releases;
+  for (const Loan& loan : lent_) __builtin_prefetch(&releases[loan.lease.unit]);
+  lent_since_sweep_ = 0;
+  return 0 < std::erase_if(lent_, [&](const Loan& loan) {
+           const Lease lease = loan.lease;
+           // Acquire: the readers are done with the data before the next writer touches it.
+           const std::uint64_t added = releases[lease.unit].load(std::memory_order_acquire) - counted_[lease.unit];
+           if (static_cast<std::uint32_t>(added) != loan.readers) return false;
+           counted_[lease.unit] += added;
+           free_units_[lease.unit / 64] |= mask_of(lease.size_class) << lease.unit % 64;
+           if (lease.roams) roaming_bytes_ -= lease.bytes();
+           if (loan.role != StoreTuner::Role::untimed)
+             tuner_.report(loan.role, lease.sole,
+                           (loan.write_nanoseconds + static_cast<double>(added >> 32) / loan.readers) / loan.bytes);
+           return true;
+         });
+}
+
+void SlotPool::release(Lease lease, std::uint32_t read_nanoseconds) {
+  if (!lease.roams) return send_home(lease, read_nanoseconds);
+  kept_[lease.size_class].push_back(lease);
+  kept_bytes_ += lease.bytes();
+  // Less is kept than one rank lets roam, so that slots of a size no longer in use make way for others.
+  while (kept_bytes_ > kMostRoamingBytes * 3 / 4) {
+    const auto others_first = [&](const auto& list) { return !list.empty() && &list != &kept_[lease.size_class]; };
+    const auto other = std::find_if(kept_.rbegin(), kept_.rend(), others_first);
+    std::deque<Lease>& coldest = other != kept_.rend() ? *other : kept_[lease.size_class];
+    kept_bytes_ -= coldest.front().bytes();
+    send_home(coldest.front(), 0);
+    coldest.pop_front();
+  }
+}
+
+void SlotPool::send_home(Lease lease, std::uint32_t read_nanoseconds) {
+  std::atomic<std::uint64_t>& counter = memory_.area(lease.home).slots.releases[lease.unit];
+  const std::uint64_t added = std::uint64_t{read_nanoseconds} << 32 | 1;
+  // An atomic addition would also wait for the copy's stores to finish.
+  if (lease.sole)
+    counter.store(counter.load(std::memory_order_relaxed) + added, std::memory_order_release);
+  else
+    counter.fetch_add(added, std::memory_order_release);
 }
 
 }  // namespace tutti

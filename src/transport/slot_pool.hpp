@@ -1,45 +1,67 @@
-// A rank's own account of its slots.
+// The slots that a rank may write: its own, and some that it has just read.
+//
+// Writing a slot that another core has read means first taking every line back from that core. A slot that this core
+// has just read is already here, so where messages go both ways, slots roam between the ranks and each line crosses
+// once for each use in place of twice. Only a part of a rank's slots may roam, since an idle rank never returns them.
 #pragma once
 
 #include <array>
+#include <deque>
+#include <optional>
 #include <vector>
 
-#include "transport/node_memory.hpp"
+#include "transport/lease.hpp"
 #include "transport/store_tuner.hpp"
 
 namespace tutti {
 
 class SlotPool {
  public:
-  struct Slot {
-    std::uint32_t unit = 0;
-    std::uint32_t bytes = 0;
-    std::uint32_t readers = 0;
+  /// What is known of one of the rank's own slots while others have it.
+  struct Loan {
+    Lease lease;
+    std::uint32_t bytes;
+    std::uint32_t readers;
     StoreTuner::Role role = StoreTuner::Role::untimed;
     std::uint32_t write_nanoseconds = 0;
   };
-  static constexpr std::uint32_t kNone = ~0U, kFirstReserveUnit = (Slots::kChunks - Slots::kReserveChunks) * 64;
 
-  /// Slots are taken back once `warm_bytes` are out, so that the same few stay in the caches.
-  SlotPool(Slots& slots, std::size_t warm_bytes, StoreTuner& tuner);
+  SlotPool(NodeMemory& memory, int local_index, StoreTuner& tuner);
 
-  /// The first unit of a free slot, or kNone.
-  std::uint32_t take(std::size_t bytes, bool may_use_reserve);
-  /// The slot comes back once its readers have released it.
-  void lend(const Slot& slot);
+  /// A slot that this rank has read lately, for a message with one reader.
+  std::optional<Lease> take_warm(std::size_t bytes);
+  /// One of the rank's own, which `lend` must follow.
+  std::optional<Lease> take(std::size_t bytes, bool may_roam, bool may_use_reserve);
+  void lend(const Loan& loan);
+  /// The rank has read the slot.
+  void release(Lease lease, std::uint32_t read_nanoseconds);
+
+  [[nodiscard]] std::byte* address(Lease lease) const {
+    return memory_.area(lease.home).slots.data + lease.unit * Slots::kUnitBytes;
+  }
+  /// Its reader must empty it on sight.
+  static bool is_reserve(Lease lease) { return lease.unit >= kOrdinaryChunks * 64; }
 
  private:
-  std::uint32_t find(std::size_t bytes, std::size_t first_chunk, std::size_t end_chunk);
+  static constexpr std::size_t kOrdinaryChunks = Slots::kChunks - Slots::kReserveChunks;
+  static constexpr std::size_t kMostRoamingBytes = 1 << 20;
+
+  std::optional<std::uint32_t> find(unsigned size_class, std::size_t first_chunk, std::size_t end_chunk);
   /// Returns whether any slot came back.
   bool take_back();
+  void send_home(Lease lease, std::uint32_t read_nanoseconds);
 
-  Slots& slots_;
-  std::size_t warm_bytes_, lent_bytes_ = 0, next_sweep_bytes_;
+  NodeMemory& memory_;
+  int self_;
   StoreTuner& tuner_;
+  /// Slots are taken back each time about this much has gone out, so that the same few stay in the caches.
+  std::size_t sweep_bytes_;
+  std::size_t lent_since_sweep_ = 0, roaming_bytes_ = 0, kept_bytes_ = 0;
   std::array<std::uint64_t, Slots::kChunks> free_units_;
-  std::vector<Slot> lent_;
+  std::vector<Loan> lent_;
   /// What each counter in Slots::releases read when its slot last came back. Only readers write the counters.
   std::vector<std::uint64_t> counted_;
+  std::array<std::deque<Lease>, 7> kept_;  // By size class, the warmest last.
 };
 
 }  // namespace tutti

@@ -16,8 +16,8 @@ class StoreTuner {
  public:
   enum class Role : std::uint8_t { untimed, usual, rival };
   struct Decision {
-    Store store;
-    Role role;
+    Store store = Store::plain;
+    Role role = Role::untimed;
   };
 
   /// Shorter copies are over before the way of storing matters, and too quick to time.
@@ -25,8 +25,8 @@ class StoreTuner {
 
   /// For the next segment of at least kLeastBytes.
   Decision next();
-  /// The cost of a segment that `next` gave a role.
-  void report(Role role, double nanoseconds_per_byte);
+  /// The cost of a segment that `next` gave a role. `could_roam` says that it had one reader.
+  void report(Role role, bool could_roam, double nanoseconds_per_byte);
 
   [[nodiscard]] Store usual() const { return usual_; }
 

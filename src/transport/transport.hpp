@@ -86,7 +86,7 @@ class Transport {
 
   /// Memory for the payload of the next post; null if there is none now. Once the readers have `started` the call, a
   /// claim keeps failing only for as long as it takes some ranks in a call to look at their notes.
-  virtual std::byte* claim(std::size_t bytes, bool started) = 0;
+  virtual std::byte* claim(std::size_t bytes, std::size_t readers, bool started) = 0;
   /// Copies into the whole of the claimed memory, in the way that suits the readers.
   virtual void fill(const std::byte* source) = 0;
   /// Sends the note, with the claimed memory if there is any. Returns how often the ticket will come back; until it
