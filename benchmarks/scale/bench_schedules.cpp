@@ -1,5 +1,6 @@
 // Checks every algorithm's schedules on a large layout, or times building them. docs/scale.md has the results.
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -30,8 +31,12 @@ Effort time_building(const Layout& layout, const Scenario& scenario, const Choic
   for (const Rank rank : {0, 1, layout.node(layout.nodes() / 2).first, layout.size() - 1}) {
     std::array<double, 5> times{};
     std::size_t steps = 0;
-    for (double& time : times)
-      time = microseconds([&] { steps = scenario.build(choice, rank % layout.size()).steps.size(); });
+    for (double& time : times) {
+      malloc_trim(0);  // A program's first such call finds no used pages on the heap either.
+      Schedule schedule;
+      time = microseconds([&] { schedule = scenario.build(choice, rank % layout.size()); });
+      steps = schedule.steps.size();
+    }
     std::sort(times.begin(), times.end());
     if (times[2] > worst.microseconds) worst = {times[2], steps};
   }

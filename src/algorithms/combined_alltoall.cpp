@@ -6,27 +6,51 @@
 namespace tutti {
 namespace {
 
-/// The rank of `node` that talks to node `other`.
-Rank gateway(const Layout& layout, int node, int other) {
+/// Wide nodes have more blocks for each other than one rank should handle. They cut them into parts by receiver.
+int parts_of(const Layout& layout) {
+  constexpr int kMostBlocks = 4096;
+  return (layout.widest_node() * layout.widest_node() - 1) / kMostBlocks + 1;
+}
+
+/// The rank of `node` that exchanges a part with node `other`.
+Rank gateway(const Layout& layout, int node, int other, int part) {
   const Range members = layout.node(node);
-  return layout.rank_at(members.first + (other - node + layout.nodes() - 1) % layout.nodes() % members.size());
+  const int turn = (other - node + layout.nodes() - 1) % layout.nodes() * parts_of(layout) + part;
+  return layout.rank_at(members.first + turn % members.size());
+}
+
+/// One part of what this rank's node exchanges with another. The ranges are of positions.
+struct Route {
+  Rank gate;
+  Rank far_gate;
+  Range there;
+  Range receivers_there;
+  Range receivers_here;
+};
+
+std::vector<Route> routes_of(const Job& job) {
+  const Layout& layout = job.layout;
+  const int home = job.node(), parts = parts_of(layout);
+  std::vector<Route> routes;
+  for (int step = 1; step < layout.nodes(); ++step)
+    for (int part = 0, node = (home + step) % layout.nodes(); part < parts; ++part) {
+      const auto receivers = [&](Range all) {
+        return Range{all.first + part * all.size() / parts, all.first + (part + 1) * all.size() / parts};
+      };
+      routes.push_back({gateway(layout, home, node, part), gateway(layout, node, home, part), layout.node(node),
+                        receivers(layout.node(node)), receivers(layout.node(home))});
+    }
+  return routes;
 }
 
 }  // namespace
 
 void CombinedAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
   if (job.bytes() == 0) return;
-  const Layout& layout = job.layout;
-  const Range home = layout.node(job.node());
-  const auto others = [&](const auto& visit) {
-    for (int step = 1; step < layout.nodes(); ++step) {
-      const int node = (job.node() + step) % layout.nodes();
-      visit(node, layout.node(node), gateway(layout, job.node(), node));
-    }
-    schedule.next_stage();
-  };
+  const Range home = job.layout.node(job.node());
+  const std::vector<Route> routes = routes_of(job);
   const auto each = [&](Range positions, const auto& visit) {
-    for (int position = positions.first; position < positions.end; ++position) visit(layout.rank_at(position));
+    for (int position = positions.first; position < positions.end; ++position) visit(job.layout.rank_at(position));
   };
   const auto own = [&](Rank to) { return ScheduleBuilder::read(job.input(to)); };
 
@@ -34,42 +58,45 @@ void CombinedAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
     if (peer != job.me) schedule.send(own(peer), peer);
     schedule.store(peer == job.me ? own(peer) : schedule.receive(peer, job.bytes()), job.output(peer));
   });
-  std::vector<Value> leaving;
-  others([&](int, Range there, Rank gate) {
-    if (gate != job.me) return each(there, [&](Rank to) { schedule.send(own(to), gate); });
-    each(home, [&](Rank from) {
-      each(there, [&](Rank to) { leaving.push_back(from == job.me ? own(to) : schedule.receive(from, job.bytes())); });
-    });
-  });
-
   std::vector<Value> arriving;
-  auto next = leaving.begin();
-  others([&](int node, Range there, Rank gate) {
-    if (gate != job.me) return;
-    const Rank peer = gateway(layout, node, job.node());
-    for (int i = 0; i < home.size() * there.size(); ++i) schedule.send(*next++, peer);
-    for (int i = 0; i < home.size() * there.size(); ++i) arriving.push_back(schedule.receive(peer, job.bytes()));
-  });
-
-  next = arriving.begin();
-  others([&](int, Range there, Rank gate) {
-    each(there, [&](Rank from) {
-      if (gate != job.me) return schedule.store(schedule.receive(gate, job.bytes()), job.output(from));
-      each(home, [&](Rank to) {
-        if (to == job.me)
-          schedule.store(*next++, job.output(from));
-        else
-          schedule.send(*next++, to);
+  for (const Route& route : routes) {
+    if (route.gate != job.me) {
+      each(route.receivers_there, [&](Rank to) { schedule.send(own(to), route.gate); });
+      continue;
+    }
+    each(home, [&](Rank from) {
+      each(route.receivers_there, [&](Rank to) {
+        schedule.send(from == job.me ? own(to) : schedule.receive(from, job.bytes()), route.far_gate);
       });
     });
-  });
+    for (int left = route.there.size() * route.receivers_here.size(); left > 0; --left)
+      arriving.push_back(schedule.receive(route.far_gate, job.bytes()));
+  }
+  schedule.next_stage();
+
+  auto next = arriving.begin();
+  for (const Route& route : routes) {
+    if (route.gate == job.me)
+      each(route.there, [&](Rank from) {
+        each(route.receivers_here, [&](Rank to) {
+          if (to == job.me)
+            schedule.store(*next++, job.output(from));
+          else
+            schedule.send(*next++, to);
+        });
+      });
+    else if (route.receivers_here.contains(job.layout.position_of(job.me)))
+      each(route.there,
+           [&](Rank from) { schedule.store(schedule.receive(route.gate, job.bytes()), job.output(from)); });
+  }
 }
 
 std::optional<Cost> CombinedAlltoall::estimate(const Problem& problem) {
-  const int width = problem.width(), others = problem.nodes() - 1;
-  if (others == 0 || width == 1) return std::nullopt;
+  const int width = problem.width(), parts = parts_of(problem.layout), others = (problem.nodes() - 1) * parts;
+  // Unless several blocks fit a segment, there is little to combine.
+  if (others == 0 || width == 1 || 8 * problem.bytes > problem.options.pacing.segment_bytes) return std::nullopt;
   const int gates = std::min(width, others), served = (others + gates - 1) / gates;
-  const double between_nodes = problem.bytes * width * width;
+  const double between_nodes = problem.bytes * width * width / parts;
   const Cost relay = node_stage(problem, 1, width + gates, between_nodes * served * 2, width * served);
   return relay + relay + network_stage(problem, 1, gates, served, between_nodes * others);
 }

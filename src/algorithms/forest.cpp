@@ -1,8 +1,25 @@
 #include "algorithms/forest.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tutti {
+namespace {
+
+/// More pieces would take longer to schedule than their finer balance saves.
+constexpr int kMostShares = 1024;
+/// Shorter pieces cost more in messages than they gain by spreading an owner's work over its leaders.
+constexpr double kLeastShareBytes = 8 << 10;
+
+}  // namespace
+
+Shares shares_of(double bytes, int owners, const Options& options) {
+  // Trees whose roots fill a block of the Nesting load all nodes alike until the rounds above it, which carry little.
+  const Nesting nesting(owners);
+  const int taken = nesting.block(Nesting(kMostShares).depth(), 0).size();
+  const int most = taken == 1 ? 1 : std::min(options.leaders, kMostShares / taken);
+  return {taken, static_cast<int>(std::clamp(bytes / taken / kLeastShareBytes, 1.0, double(most)))};
+}
 
 Forest::Forest(ScheduleBuilder& schedule, const Job& job, Rank anchor)
     : schedule_(schedule), job_(job), anchor_(anchor), node_trees_(job.options.leaders) {
@@ -10,24 +27,32 @@ Forest::Forest(ScheduleBuilder& schedule, const Job& job, Rank anchor)
 }
 
 void Forest::cut(const Region& whole, std::span<const int> owners) {
-  const int lanes = job_.options.leaders;
-  const std::uint64_t count = owners.size() * lanes;
+  const Shares dealt = shares_of(static_cast<double>(whole.bytes), static_cast<int>(owners.size()), job_.options);
+  const std::uint64_t lanes = job_.options.leaders, shares = dealt.count(), units = lanes * shares;
   // Pieces that start on a cache line keep two leaders off the same one.
   const std::uint64_t element = job_.call.reduction != nullptr ? job_.call.reduction->element_bytes : 1;
-  const std::uint64_t grain = whole.bytes >= count * element * 1024 ? element * 64 : element;
+  const std::uint64_t grain = whole.bytes >= std::max(lanes, shares) * element * 1024 ? element * 64 : element;
   const std::uint64_t grains = (whole.bytes + grain - 1) / grain;
-  pieces.reserve(count);
-  for (std::uint64_t i = 0, offset = 0; i < count && (offset < whole.bytes || i == 0); ++i) {
-    const std::uint64_t bytes = std::min((grains / count + (i < grains % count ? 1 : 0)) * grain, whole.bytes - offset);
-    pieces.push_back({whole.part(offset, bytes), static_cast<int>(i % lanes), owners[i / lanes]});
-    offset += bytes;
+  pieces.reserve(lanes + shares);
+  // The lanes and the shares each cut the whole evenly, and a piece is where one of each overlap.
+  for (std::uint64_t unit = 0, offset = 0; offset < whole.bytes || unit == 0;) {
+    const std::uint64_t lane = unit / shares, share = unit / lanes;
+    unit = std::min((lane + 1) * shares, (share + 1) * lanes);
+    const std::uint64_t grains_so_far = grains / units * unit + (grains % units * unit + units - 1) / units;
+    const std::uint64_t end = std::min(grains_so_far * grain, whole.bytes);
+    if (end > offset || pieces.empty())
+      pieces.push_back({whole.part(offset, end - offset), static_cast<int>(lane), owners[share % dealt.owners]});
+    offset = end;
   }
+  if (dealt.each > 1)
+    std::stable_sort(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) { return a.owner < b.owner; });
 }
 
 void Forest::add_piece_of(Rank rank, const Region& region) {
   const int node = job_.layout.node_of(rank), lanes = job_.options.leaders;
   const Range members = job_.layout.node(node);
   const int member = job_.layout.position_of(rank) - members.first;
+  pieces.reserve(job_.ranks());
   pieces.push_back({region, ((member + 1) * lanes - 1) / members.size(), node});
 }
 
@@ -43,8 +68,11 @@ const Tree& Forest::node_tree(int lane) {
   return *tree;
 }
 
-Tree Forest::network_tree(int lane, int owner, int skipped) const {
-  return tutti::network_tree(job_.layout, job_.options.network, lane_at(lane), owner, job_.node(), skipped);
+const Tree& Forest::network_tree(int lane, int owner, int skipped) {
+  const std::array key = {lane, owner, skipped};
+  if (std::exchange(network_key_, key) != key)
+    network_tree_ = tutti::network_tree(job_.layout, job_.options.network, lane_at(lane), owner, job_.node(), skipped);
+  return network_tree_;
 }
 
 template <class Visit>
@@ -116,7 +144,7 @@ void Forest::exchange_across() {
 void Forest::spread_across(int skipped) {
   stage(false, [&](Piece& piece) {
     if (!leads(piece) || job_.node() == skipped) return;
-    const Tree tree = network_tree(piece.lane, piece.owner, skipped);
+    const Tree& tree = network_tree(piece.lane, piece.owner, skipped);
     if (tree.parent != kNoRank) piece.value = schedule_.receive(tree.parent, piece.region.bytes);
     // A step for each child, so that each is fed at its own pace.
     for (const Tree::Branch& child : tree.children) schedule_.send(*piece.value, child.rank);

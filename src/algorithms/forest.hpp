@@ -18,6 +18,16 @@ struct Piece {
   std::optional<Value> value{};  ///< What this rank holds of it.
 };
 
+/// Equal parts of a buffer, dealt in turn to the first `owners` of the nodes that may own some.
+struct Shares {
+  int owners;
+  int each;  ///< How many leaders of an owner hold the roots of its trees.
+
+  [[nodiscard]] int count() const { return owners * each; }
+};
+
+Shares shares_of(double bytes, int owners, const Options& options);
+
 class Forest {
  public:
   /// `anchor` leads lane 0 on its node.
@@ -25,7 +35,7 @@ class Forest {
 
   std::vector<Piece> pieces;
 
-  /// Cuts `whole` evenly into a piece for each lane and each of `owners`; fewer where it is short.
+  /// Cuts `whole` so that the lanes get equal parts, and so do `owners`, which must be in rising order.
   void cut(const Region& whole, std::span<const int> owners);
   /// Adds a piece that is owned by the node of `rank`, in the lane whose leader is nearest to it.
   void add_piece_of(Rank rank, const Region& region);
@@ -50,7 +60,8 @@ class Forest {
   [[nodiscard]] Rank leader(int lane, int node) const { return lane_at(lane).leader(job_.layout, node); }
   [[nodiscard]] Rank owner(const Piece& piece) const { return leader(piece.lane, piece.owner); }
   const Tree& node_tree(int lane);
-  [[nodiscard]] Tree network_tree(int lane, int owner, int skipped = -1) const;
+  /// The result lasts until the next call.
+  const Tree& network_tree(int lane, int owner, int skipped = -1);
 
  private:
   [[nodiscard]] Lane lane_at(int index) const { return {index, job_.options.leaders, anchor_}; }
@@ -66,6 +77,8 @@ class Forest {
   Rank anchor_;
   std::vector<Rank> own_leaders_;
   std::vector<std::optional<Tree>> node_trees_;
+  Tree network_tree_;  // Neighbouring pieces often share it.
+  std::array<int, 3> network_key_ = {-1, -1, -1};
   std::vector<std::pair<int, Value>> parts_;  // The terms of the next fold, with the position where each starts.
   std::vector<Value> terms_;
 };

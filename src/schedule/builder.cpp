@@ -1,5 +1,7 @@
 #include "schedule/builder.hpp"
 
+#include <utility>
+
 #include "schedule/linker.hpp"
 
 namespace tutti {
@@ -38,8 +40,17 @@ ScheduleBuilder::Link& ScheduleBuilder::link(Action action, Rank peer) {
   return (*page)[peer % kPageRanks][action == Action::send ? 1 : 0];
 }
 
+/// Most of a large schedule's time goes into touching fresh pages. A table that turns out to grow with the ranks
+/// therefore takes its room at once, which costs nothing until it is used, and does not double its way there.
+template <class Entry>
+Entry& ScheduleBuilder::append(std::vector<Entry>& table, const Entry& entry) {
+  constexpr std::size_t kFewEntries = 256, kEntriesPerRank = 4;
+  if (table.size() == kFewEntries) table.reserve(kEntriesPerRank * kPageRanks * links_.size());
+  return table.emplace_back(entry);
+}
+
 StepIndex ScheduleBuilder::add_step(Action action, const Region& target, Encoding encoding) {
-  Step& step = schedule_.steps.emplace_back();
+  Step& step = append(schedule_.steps, {});
   step.action = action;
   step.target = target;
   step.encoding = encoding;
@@ -47,13 +58,14 @@ StepIndex ScheduleBuilder::add_step(Action action, const Region& target, Encodin
 }
 
 void ScheduleBuilder::add_operand(StepIndex step, const Value& value) {
-  if (!schedule_.steps[step].folds && !operand_step_.empty() && operand_step_.back() == step &&
-      continues(schedule_.operands.back(), value)) {
-    schedule_.operands.back().region.bytes += value.region.bytes;
+  Slice& latest = schedule_.steps[step].operands;  // The linker widens it to all of them.
+  if (!schedule_.steps[step].folds && latest.count > 0 && continues(schedule_.operands[latest.first], value)) {
+    schedule_.operands[latest.first].region.bytes += value.region.bytes;
     return;
   }
-  schedule_.operands.push_back(value);
-  operand_step_.push_back(step);
+  latest = {static_cast<std::uint32_t>(schedule_.operands.size()), 1};
+  append(schedule_.operands, value);
+  append(operand_step_, step);
 }
 
 Value ScheduleBuilder::message(Action action, std::span<const Rank> peers, std::uint64_t bytes, Encoding encoding) {
@@ -74,7 +86,7 @@ Value ScheduleBuilder::message(Action action, std::span<const Rank> peers, std::
                                  static_cast<std::uint32_t>(peers.size())};
   for (const Rank peer : peers) {
     Link& state = link(action, peer);
-    schedule_.peers.push_back({peer, state.messages});
+    append(schedule_.peers, {peer, state.messages});
     state = {state.messages + 1, step, stage_};
   }
   return {result, step, encoding};
@@ -123,8 +135,26 @@ void ScheduleBuilder::after(StepIndex step, StepIndex earlier) {
   if (step != kNoStep && earlier != kNoStep) orders_.push_back({step, {earlier, true}});
 }
 
+/// The tags to one peer count from zero, so each port's place follows from the numbers of messages.
+void ScheduleBuilder::list_ports(Action action, std::vector<Schedule::Port>& ports) {
+  std::uint32_t total = 0;  // Replaces each link's count by the count of those before it.
+  for (Rank first = 0; first < std::ssize(links_) * kPageRanks; first += kPageRanks)
+    for (Rank peer = first; links_[first / kPageRanks] && peer < first + kPageRanks; ++peer)
+      total += std::exchange(link(action, peer).messages, total);
+  ports.resize(total);
+  for (StepIndex index = 0; index < std::ssize(schedule_.steps); ++index) {
+    const Step& step = schedule_.steps[index];
+    for (std::uint32_t i = step.peers.first; step.action == action && i < step.peers.first + step.peers.count; ++i) {
+      const Peer peer = schedule_.peers[i];
+      ports[link(action, peer.rank).messages + peer.tag] = {peer, index, i};
+    }
+  }
+}
+
 Schedule ScheduleBuilder::finish() && {
   link_steps(schedule_, operand_step_, std::move(orders_));
+  list_ports(Action::receive, schedule_.inbound);
+  list_ports(Action::send, schedule_.outbound);
   return std::move(schedule_);
 }
 

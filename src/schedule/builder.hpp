@@ -40,6 +40,9 @@ class ScheduleBuilder {
   /// The encoding of a sum that more terms will join at the same level.
   [[nodiscard]] Encoding partial() const { return partial_; }
 
+  /// A part of a result may be read only if the result is no longer than this.
+  [[nodiscard]] std::uint32_t segment_bytes() const { return schedule_.pacing.segment_bytes; }
+
   Schedule finish() &&;
 
  private:
@@ -57,6 +60,9 @@ class ScheduleBuilder {
   Value message(Step::Action action, std::span<const Rank> peers, std::uint64_t bytes, Encoding encoding);
   StepIndex add_step(Step::Action action, const Region& target, Encoding encoding);
   void add_operand(StepIndex step, const Value& value);
+  template <class Entry>
+  Entry& append(std::vector<Entry>& table, const Entry& entry);
+  void list_ports(Step::Action action, std::vector<Schedule::Port>& ports);
 
   Schedule schedule_;
   Encoding partial_;

@@ -1,6 +1,7 @@
 #include "schedule/linker.hpp"
 
 #include <tuple>
+#include <utility>
 
 namespace tutti {
 namespace {
@@ -8,22 +9,32 @@ namespace {
 using Action = Step::Action;
 using Orders = std::vector<std::pair<StepIndex, Dependency>>;
 
-/// Sorts `count` entries by the step that owns each, keeping their order otherwise, and points the steps at them.
-template <class Owner, class Entry>
-auto group(std::vector<Step>& steps, Slice Step::*slice, std::size_t count, const Owner& owner, const Entry& entry) {
+/// Points the steps at their places in a table of `count` entries that is sorted by the step that owns each.
+template <class Owner>
+void cut_slices(std::vector<Step>& steps, Slice Step::*slice, std::size_t count, const Owner& owner) {
   for (Step& step : steps) step.*slice = {};
   for (std::size_t i = 0; i < count; ++i) ++(steps[owner(i)].*slice).count;
   std::uint32_t next = 0;
-  for (Step& step : steps) {
-    (step.*slice).first = next;
-    next += std::exchange((step.*slice).count, 0);
-  }
+  for (Step& step : steps) (step.*slice).first = std::exchange(next, next + (step.*slice).count);
+}
+
+/// Makes that table, in which one step's entries keep their order.
+template <class Owner, class Entry>
+auto group(std::vector<Step>& steps, Slice Step::*slice, std::size_t count, const Owner& owner, const Entry& entry) {
   std::vector<decltype(entry(0))> table(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    Slice& own = steps[owner(i)].*slice;
-    table[own.first + own.count++] = entry(i);
-  }
+  if (count == 0) return table;
+  cut_slices(steps, slice, count, owner);
+  for (std::size_t i = 0; i < count; ++i) table[(steps[owner(i)].*slice).first++] = entry(i);
+  for (Step& step : steps) (step.*slice).first -= (step.*slice).count;
   return table;
+}
+
+void group_operands(Schedule& schedule, std::span<const StepIndex> operand_step) {
+  const auto owner = [&](std::size_t i) { return operand_step[i]; };
+  if (std::is_sorted(operand_step.begin(), operand_step.end()))
+    return cut_slices(schedule.steps, &Step::operands, operand_step.size(), owner);
+  schedule.operands = group(schedule.steps, &Step::operands, operand_step.size(), owner,
+                            [&](std::size_t i) { return schedule.operands[i]; });
 }
 
 void group_dependencies(Schedule& schedule, const Orders& orders) {
@@ -193,9 +204,6 @@ void describe_steps(Schedule& schedule) {
   for (StepIndex index = 0; index < std::ssize(schedule.steps); ++index) {
     Step& step = schedule.steps[index];
     if (step.target.bytes > segment) step.segments = static_cast<std::uint32_t>((step.target.bytes - 1) / segment + 1);
-    auto& ports = step.action == Action::send ? schedule.outbound : schedule.inbound;
-    for (std::uint32_t i = step.peers.first; i < step.peers.first + step.peers.count; ++i)
-      ports.push_back({schedule.peers[i], index, i});
     step.feeds_peer = step.action == Action::send;
     if (step.feeds_peer) feeding.push_back(index);
   }
@@ -205,18 +213,12 @@ void describe_steps(Schedule& schedule) {
     for (const Dependency dependency : schedule.dependencies_of(step))
       if (!std::exchange(schedule.steps[dependency.step].feeds_peer, true)) feeding.push_back(dependency.step);
   }
-  // Tags rise along the steps, so a stable sort by rank orders them too.
-  for (auto* ports : {&schedule.inbound, &schedule.outbound})
-    std::stable_sort(ports->begin(), ports->end(),
-                     [](const Schedule::Port& a, const Schedule::Port& b) { return a.peer.rank < b.peer.rank; });
 }
 
 }  // namespace
 
 void link_steps(Schedule& schedule, std::span<const StepIndex> operand_step, Orders orders) {
-  schedule.operands = group(
-      schedule.steps, &Step::operands, operand_step.size(), [&](std::size_t i) { return operand_step[i]; },
-      [&](std::size_t i) { return schedule.operands[i]; });
+  group_operands(schedule, operand_step);
   order_writes_after_reads(schedule, orders);
   group_dependencies(schedule, orders);
   drop_fused(schedule, fuse(schedule), orders);

@@ -10,7 +10,8 @@
 namespace tutti {
 
 /// Groups the operands by `operand_step`, keeps in-place writes behind the reads that they would spoil, removes the
-/// passes over the data that need not be, and fills in every table. `orders` are extra dependencies of steps.
+/// passes over the data that need not be, and fills in every table but the ports. `orders` are extra dependencies of
+/// steps.
 void link_steps(Schedule& schedule, std::span<const StepIndex> operand_step,
                 std::vector<std::pair<StepIndex, Dependency>> orders);
 

@@ -133,9 +133,12 @@ TEST_P(EveryAlgorithm, PassesTheCheckerWithEveryOption) {
   });
 }
 
-TEST_P(EveryAlgorithm, PassesTheCheckerOnOneRankAndOnMoreNodesThanAnyWindowOrRadix) {
+TEST_P(EveryAlgorithm, PassesTheCheckerOnOneRankOnVeryWideNodesAndOnVeryManyNodes) {
+  std::vector<Place> lopsided(67, {0});
+  lopsided.insert(lopsided.begin() + 5, {{1}, {2}, {2}, {2}});
   std::size_t checked = 0;
-  for (const Layout& layout : {Layout::regular(1, 1), Layout::regular(1, 67, 2, 3), Layout::regular(67, 2)})
+  for (const Layout& layout :
+       {Layout::regular(1, 1), Layout::regular(1, 67, 2, 3), Layout(lopsided), Layout::regular(67, 2)})
     for (const std::uint64_t bytes : {8U, 3 * kSegment}) {
       const Scenario scenario(
           layout,
@@ -227,6 +230,17 @@ TEST(Traffic, LongMessagesCrossTheNetworkNoMoreThanTheyMust) {
     RC_ASSERT(std::accumulate(entering.begin(), entering.end(), std::uint64_t{0}) == blocks * signature.bytes);
     return 1U;
   });
+}
+
+TEST(Shares, AreBoundedOnOverAThousandNodes) {
+  const Layout layout = Layout::regular(1100, 1);
+  const Scenario scenario(layout, {.bytes = 1 << 28, .collective = Collective::allreduce, .type = Type::bfloat16});
+  Preferences preferences;
+  preferences.algorithm[static_cast<int>(Collective::allreduce)] = "dpml";
+  const Choice choice = rank_choices(layout, scenario.signature(), {}, preferences).front();
+  const std::vector<Schedule> schedules = scenario.build(choice);
+  EXPECT_EQ(scenario.fault(choice, schedules), std::nullopt);
+  EXPECT_LT(schedules.back().steps.size(), 3U * layout.size());
 }
 
 TEST(Selector, ServesEveryCallAndKeepsTheOrderWhereverItMatters) {
