@@ -28,9 +28,10 @@ std::optional<Cost> LeaderAllgather::estimate(const Problem& problem) {
   const double bytes = problem.bytes * problem.layout.size();
   const int served = (problem.width() - 1) / problem.options.leaders;
   Cost cost = node_stage(problem, served > 0 ? 1 : 0, served, problem.bytes * served) +
-              cost_across_all_owners(problem, problem.nodes(), bytes) + cost_of_spread_in_node(problem, bytes);
+              cost_across_all_owners(problem, Flow::spread, problem.nodes(), bytes, problem.options.leaders) +
+              cost_of_spread_in_node(problem, bytes);
   cost.streams = problem.nodes() * (served + 1);
-  return cost;
+  return pipelined(problem, bytes, cost);
 }
 
 }  // namespace tutti

@@ -31,12 +31,15 @@ void DpmlAllreduce::write(ScheduleBuilder& schedule, const Job& job) {
 }
 
 std::optional<Cost> DpmlAllreduce::estimate(const Problem& problem) {
-  const Cost across = cost_across_all_owners(problem, problem.nodes(), problem.bytes);
-  Cost cost = cost_in_node(problem) + across + across;
-  cost.streams *= problem.nodes();
+  const Shares shares = shares_of(problem.bytes, problem.nodes(), problem.options);
+  Cost cost = cost_in_node(problem);
+  for (const Flow flow : {Flow::reduce, Flow::spread})
+    cost = cost + cost_across_all_owners(problem, flow, problem.nodes(), problem.bytes, shares.each);
+  const int pieces = shares.pieces(problem.options.leaders);
+  cost.streams *= (pieces - 1) / problem.options.leaders + 1;
   // Each piece is a step or more on every rank.
-  cost.latency += problem.nodes() * problem.options.leaders * problem.model.node.overhead;
-  return cost;
+  cost.latency += pieces * problem.model.node.overhead;
+  return pipelined(problem, problem.bytes, cost);
 }
 
 /// The first node owns everything. Cost: 2 log N hops, and the fewest messages in all, 2 (N - 1) for each lane.
@@ -44,8 +47,8 @@ void TreeAllreduce::write(ScheduleBuilder& schedule, const Job& job) { up_and_do
 
 std::optional<Cost> TreeAllreduce::estimate(const Problem& problem) {
   if (problem.nodes() == 1) return std::nullopt;
-  const Cost across = cost_across_one_owner(problem, problem.nodes(), problem.bytes);
-  return cost_in_node(problem) + across + across;
+  const auto across = [&](Flow flow) { return cost_across_one_owner(problem, flow, problem.nodes(), problem.bytes); };
+  return pipelined(problem, problem.bytes, cost_in_node(problem) + across(Flow::reduce) + across(Flow::spread));
 }
 
 /// Recursive doubling among the leaders: the node-leader form with one, the socket-leader form with one a socket.
@@ -62,7 +65,9 @@ void DoublingAllreduce::write(ScheduleBuilder& schedule, const Job& job) {
 
 std::optional<Cost> DoublingAllreduce::estimate(const Problem& problem) {
   if (problem.nodes() == 1) return std::nullopt;
-  return cost_in_node(problem) + cost_across_one_owner(problem, problem.nodes(), problem.bytes);
+  return pipelined(
+      problem, problem.bytes,
+      cost_in_node(problem) + cost_across_one_owner(problem, Flow::exchange, problem.nodes(), problem.bytes));
 }
 
 }  // namespace tutti

@@ -16,8 +16,9 @@ void TreeBroadcast::write(ScheduleBuilder& schedule, const Job& job) {
 }
 
 std::optional<Cost> TreeBroadcast::estimate(const Problem& problem) {
-  return cost_across_one_owner(problem, problem.nodes(), problem.bytes) +
-         cost_of_spread_in_node(problem, problem.bytes);
+  return pipelined(problem, problem.bytes,
+                   cost_across_one_owner(problem, Flow::spread, problem.nodes(), problem.bytes) +
+                       cost_of_spread_in_node(problem, problem.bytes));
 }
 
 /// The root deals a share to each other node, and those exchange the shares.
@@ -39,10 +40,10 @@ std::optional<Cost> SpreadBroadcast::estimate(const Problem& problem) {
   const int others = problem.nodes() - 1;
   if (others < 2) return std::nullopt;
   Cost cost = overlapped(problem, network_stage(problem, 1, 1, others, problem.bytes), others,
-                         cost_across_all_owners(problem, others, problem.bytes)) +
+                         cost_across_all_owners(problem, Flow::spread, others, problem.bytes, 1)) +
               cost_of_spread_in_node(problem, problem.bytes);
   cost.streams *= others;
-  return cost;
+  return pipelined(problem, problem.bytes, cost);
 }
 
 }  // namespace tutti

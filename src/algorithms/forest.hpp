@@ -4,6 +4,7 @@
 // node, where its tree among that lane's leaders has its root. Pieces move independently of each other.
 #pragma once
 
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct Shares {
   int each;  ///< How many leaders of an owner hold the roots of its trees.
 
   [[nodiscard]] int count() const { return owners * each; }
+  /// When the lanes cut the buffer too.
+  [[nodiscard]] int pieces(int lanes) const { return count() + lanes - std::gcd(count(), lanes); }
 };
 
 Shares shares_of(double bytes, int owners, const Options& options);
@@ -89,8 +92,12 @@ std::vector<int> all_nodes(const Layout& layout, int except = -1);
 /// Estimates for the stages, with `bytes` in all pieces together.
 Cost cost_of_reduce_in_node(const Problem& problem, double bytes);
 Cost cost_of_spread_in_node(const Problem& problem, double bytes);
-/// Of reduce_across or spread_across over `nodes` nodes, when one owns all pieces or when all own some.
-Cost cost_across_one_owner(const Problem& problem, int nodes, double bytes);
-Cost cost_across_all_owners(const Problem& problem, int nodes, double bytes);
+/// Which of reduce_across, exchange_across and spread_across.
+enum class Flow : std::uint8_t { reduce, exchange, spread };
+/// Over `nodes` nodes, when one owns all pieces, or when each has its pieces on `roots_per_node` of its leaders.
+Cost cost_across_one_owner(const Problem& problem, Flow flow, int nodes, double bytes);
+Cost cost_across_all_owners(const Problem& problem, Flow flow, int nodes, double bytes, int roots_per_node);
+/// Corrects the sum of an algorithm's stages: work and wire overlap only from a lane's second segment on.
+Cost pipelined(const Problem& problem, double bytes, Cost cost);
 
 }  // namespace tutti

@@ -26,8 +26,9 @@ void TreeReduce::write(ScheduleBuilder& schedule, const Job& job) {
 std::optional<Cost> TreeReduce::estimate(const Problem& problem) {
   const int lanes = problem.options.leaders;
   const Cost collection = node_stage(problem, lanes > 1 ? 1 : 0, lanes - 1, problem.bytes * (lanes - 1) / lanes);
-  return cost_of_reduce_in_node(problem, problem.bytes) +
-         cost_across_one_owner(problem, problem.nodes(), problem.bytes) + collection;
+  return pipelined(problem, problem.bytes,
+                   cost_of_reduce_in_node(problem, problem.bytes) +
+                       cost_across_one_owner(problem, Flow::reduce, problem.nodes(), problem.bytes) + collection);
 }
 
 /// The other nodes each own a share, and hand the root its total. Cost: one more hop, and M bytes on every link.
@@ -37,12 +38,13 @@ void SpreadReduce::write(ScheduleBuilder& schedule, const Job& job) {
 
 std::optional<Cost> SpreadReduce::estimate(const Problem& problem) {
   if (problem.nodes() < 3) return std::nullopt;
-  const int shares = (problem.nodes() - 1) * problem.options.leaders;
+  const Shares shares = shares_of(problem.bytes, problem.nodes() - 1, problem.options);
+  const int pieces = shares.pieces(problem.options.leaders);
   Cost cost = cost_of_reduce_in_node(problem, problem.bytes) +
-              overlapped(problem, network_stage(problem, 1, 1, shares, problem.bytes), shares,
-                         cost_across_all_owners(problem, problem.nodes(), problem.bytes));
+              overlapped(problem, network_stage(problem, 1, 1, pieces, problem.bytes), pieces,
+                         cost_across_all_owners(problem, Flow::reduce, problem.nodes(), problem.bytes, shares.each));
   cost.streams *= problem.nodes();
-  return cost;
+  return pipelined(problem, problem.bytes, cost);
 }
 
 }  // namespace tutti

@@ -48,10 +48,11 @@ void DpmlReduceScatter::write(ScheduleBuilder& schedule, const Job& job) {
 std::optional<Cost> DpmlReduceScatter::estimate(const Problem& problem) {
   const double bytes = problem.bytes * problem.layout.size();
   const int served = (problem.width() - 1) / problem.options.leaders;
-  Cost cost = cost_of_reduce_in_node(problem, bytes) + cost_across_all_owners(problem, problem.nodes(), bytes) +
+  Cost cost = cost_of_reduce_in_node(problem, bytes) +
+              cost_across_all_owners(problem, Flow::reduce, problem.nodes(), bytes, problem.options.leaders) +
               node_stage(problem, served > 0 ? 1 : 0, served, problem.bytes * served);
   cost.streams = problem.layout.size();
-  return cost;
+  return pipelined(problem, bytes, cost);
 }
 
 }  // namespace tutti

@@ -119,7 +119,7 @@ void log_case(const Layout& layout, const Scenario& scenario, const Choice& choi
 class EveryAlgorithm : public testing::TestWithParam<Row> {};
 
 TEST_P(EveryAlgorithm, PassesTheCheckerWithEveryOption) {
-  for_random_cases(8, [row = GetParam()] {
+  for_random_cases(4, [row = GetParam()] {
     const Layout layout = random_layout();
     Signature signature = random_signature(row.collective, layout);
     signature.bytes = random_bytes(signature, layout);

@@ -1,0 +1,351 @@
+// Cores are events in a queue of our own, since SimGrid would take minutes over the millions of steps inside nodes.
+// Windows, credits, priorities and the choice between eager and direct messages follow engine/runner.cpp.
+#include "simulator.hpp"
+
+#include <bit>
+#include <cmath>
+#include <queue>
+#include <random>
+
+#include "network.hpp"
+
+namespace tutti::simulated {
+namespace {
+
+namespace s4u = simgrid::s4u;
+using Action = Step::Action;
+
+constexpr std::size_t kEagerBytes = 32 << 10, kHeaderBytes = 64;
+constexpr double kOperandSeconds = 10e-9;
+/// While flows are under way, a message may start this much late, and never early.
+constexpr double kTick = 20e-9;
+
+double copying(std::uint64_t bytes) { return static_cast<double>(bytes) * kModel.node.per_byte; }
+
+struct Event {
+  enum class Kind : std::uint8_t { turn, data, credit, sent, departure };
+
+  double time;
+  Kind kind;
+  Rank rank;  ///< To whom it happens; for a departure, the sender.
+  Peer peer{};
+  int phase = 0;
+  std::uint32_t number = 0;  ///< A credit's limit, or a departure's bytes.
+  bool direct = false;
+  std::uint64_t order = 0;
+
+  bool operator<(const Event& other) const { return time != other.time ? time > other.time : order > other.order; }
+};
+
+class Events {
+ public:
+  void add(Event event) {
+    event.order = ++added_;
+    queue_.push(event);
+  }
+  [[nodiscard]] double next_time() const { return queue_.empty() ? INFINITY : queue_.top().time; }
+  Event take() {
+    const Event event = queue_.top();
+    queue_.pop();
+    return event;
+  }
+
+ private:
+  std::priority_queue<Event> queue_;
+  std::uint64_t added_ = 0;
+};
+
+/// A core's time, from which noise takes its share.
+class Clock {
+ public:
+  Clock(Noise noise, unsigned seed) : noise_(noise), random_(seed), next_(gap()) {}
+
+  [[nodiscard]] double now() const { return now_; }
+  void idle_until(double time) {
+    for (now_ = std::max(now_, time); next_ <= now_; next_ += noise_.seconds + gap())
+      now_ = std::max(now_, next_ + noise_.seconds);
+  }
+  void work(double seconds) {
+    for (now_ += seconds; next_ <= now_; next_ += noise_.seconds + gap()) now_ += noise_.seconds;
+  }
+
+ private:
+  double gap() {
+    if (noise_.per_second == 0) return INFINITY;
+    return -std::log((static_cast<double>(random_()) + 1) * 0x1p-32) * (1 / noise_.per_second - noise_.seconds);
+  }
+
+  Noise noise_;
+  std::mt19937 random_;
+  double now_ = 0;
+  double next_;  // When the next interruption begins.
+};
+
+class Core {
+ public:
+  Core(Rank rank, const Program& program, int repeats, Events& events)
+      : rank_(rank),
+        program_(program),
+        phases_(repeats * static_cast<int>(program.phases.size())),
+        events_(events),
+        clock_(program.noise, rank + 1) {
+    events_.add({0, Event::Kind::turn, rank_});
+  }
+
+  /// Zero until the program has ended.
+  [[nodiscard]] double end() const { return phase_ == phases_ ? clock_.now() : 0; }
+
+  void handle(const Event& event) {
+    if (phase_ == phases_) return;
+    if (event.kind != Event::Kind::turn) {
+      (event.phase > phase_ ? early_ : inbox_).push_back(event);
+      if (!std::exchange(idle_, false)) return;
+      clock_.idle_until(event.time);
+    } else if (!turn()) {
+      idle_ = true;
+      return;
+    }
+    events_.add({clock_.now(), Event::Kind::turn, rank_});
+  }
+
+ private:
+  struct Cursor {
+    bool remote = false, direct = false, queued = false;
+    std::uint8_t priority = 0;
+    std::uint32_t window = 0, started = 0, arrived = 0, done = 0, freed = 0, granted = 0;
+    std::vector<std::uint32_t> reads{};  // Of the lent segments, in a ring.
+  };
+
+  [[nodiscard]] const Phase& phase() const { return program_.phases[phase_ % program_.phases.size()]; }
+  [[nodiscard]] const Step& step(StepIndex index) const { return schedule_->steps[index]; }
+  [[nodiscard]] bool is_remote(Rank peer) const { return peer / kCoresPerNode != rank_ / kCoresPerNode; }
+  [[nodiscard]] const LinkRates& rates(Rank peer) const { return is_remote(peer) ? kModel.network : kModel.node; }
+
+  /// Does one thing. Returns false if there was nothing to do.
+  bool turn() {
+    if (pending_ == 0) return start_next();
+    auto* queue = std::find_if(ready_.begin(), ready_.end(), [](const auto& steps) { return !steps.empty(); });
+    if (!inbox_.empty() && (queue != ready_.begin() || took_long_)) {
+      for (const Event& note : std::exchange(inbox_, {}))
+        if (note.phase == phase_) accept(note);
+      took_long_ = false;
+      return true;
+    }
+    if (queue == ready_.end()) return compute_meanwhile();
+    const double before = clock_.now();
+    const StepIndex index = queue->front();
+    queue->pop_front();
+    cursors_[index].queued = false;
+    if (advance(index)) wake(index);
+    took_long_ = clock_.now() - before >= copying(8 << 10);
+    return true;
+  }
+
+  bool compute_meanwhile() {
+    if (meanwhile_ == 0) return false;
+    clock_.work(std::exchange(meanwhile_, 0));
+    return true;
+  }
+
+  bool start_next() {
+    compute_meanwhile();
+    if (++phase_ == phases_) return false;
+    schedule_ = phase().schedule;
+    clock_.work(phase().before);
+    meanwhile_ = phase().during;
+    pending_ = schedule_->steps.size();
+    cursors_.assign(pending_, {});
+    credits_.resize(schedule_->peers.size());
+    for (auto& queue : ready_) queue.clear();
+    for (StepIndex index = 0; index < std::ssize(cursors_); ++index) lay_out(index);
+    for (const Event& note : std::exchange(early_, {})) (note.phase > phase_ ? early_ : inbox_).push_back(note);
+    return true;
+  }
+
+  void lay_out(StepIndex index) {
+    const Step& own = step(index);
+    Cursor& cursor = cursors_[index];
+    cursor.remote = own.peers.count > 0 && is_remote(schedule_->peers_of(own).front().rank);
+    cursor.direct = cursor.remote && (own.segments > 1 || schedule_->stored_segment(own, 0) > kEagerBytes);
+    const bool is_local = own.action == Action::compute && own.dependencies.count == 0;
+    cursor.priority = own.feeds_peer || cursor.direct ? 0 : is_local ? 1 : 2;
+    cursor.window = std::min(std::bit_floor(schedule_->pacing.window), std::bit_ceil(own.segments));
+    cursor.granted = cursor.direct ? 0 : cursor.window;
+    if (own.readers > 0) cursor.reads.resize(cursor.window);
+    std::fill_n(credits_.begin() + own.peers.first, own.peers.count, cursor.granted);
+    if (own.dependencies.count == 0 && (own.action != Action::receive || cursor.direct)) wake(index);
+  }
+
+  void wake(StepIndex index) {
+    Cursor& cursor = cursors_[index];
+    if (cursor.done < step(index).segments && !std::exchange(cursor.queued, true))
+      ready_[cursor.priority].push_back(index);
+  }
+
+  void accept(const Event& note) {
+    const bool is_data = note.kind == Event::Kind::data;
+    const Schedule::Port& port = *Schedule::find(is_data ? schedule_->inbound : schedule_->outbound, note.peer);
+    Cursor& cursor = cursors_[port.step];
+    if (note.kind != Event::Kind::sent) clock_.work(rates(note.peer.rank).overhead);
+    if (note.kind == Event::Kind::credit) {
+      credits_[port.index] = std::max(credits_[port.index], note.number);
+    } else {
+      // An eager message leaves the network's buffer at once: for the output, which advance() charges, or for a pool.
+      if (cursor.remote && !cursor.direct && step(port.step).target.storage == Storage::result)
+        clock_.work(copying(schedule_->stored_segment(step(port.step), 0)));
+      ++cursor.arrived;
+    }
+    wake(port.step);
+  }
+
+  /// How many of a step's segments its dependencies allow.
+  [[nodiscard]] std::uint32_t allowed(const Step& own) const {
+    std::uint32_t count = own.segments;
+    for (const Dependency dependency : schedule_->dependencies_of(own)) {
+      const std::uint32_t done = cursors_[dependency.step].done;
+      if (done < step(dependency.step).segments) count = std::min(count, dependency.whole ? 0 : done);
+      if (count == 0) break;
+    }
+    return count;
+  }
+
+  /// A fold costs a pass over the bytes for each join, and anything else one pass.
+  void produce(const Step& own, std::uint32_t segment) {
+    const std::uint32_t passes = own.folds ? std::max(own.operands.count - 1, 1U) : 1;
+    clock_.work(passes * copying(schedule_->stored_segment(own, segment)) + own.operands.count * kOperandSeconds);
+  }
+
+  bool advance(StepIndex index) {
+    const Step& own = step(index);
+    Cursor& cursor = cursors_[index];
+    if (cursor.done == own.segments) return false;
+    if (own.action == Action::send) return send(index);
+    const std::uint32_t limit = std::min(allowed(own), cursor.freed + cursor.window);
+    if (cursor.direct && cursor.started < limit) {
+      cursor.started = limit;
+      grant(index);
+    }
+    if (cursor.done >= limit || (own.action == Action::receive && cursor.done == cursor.arrived)) return false;
+    if (own.action == Action::compute || (own.target.storage == Storage::output && !cursor.direct))
+      produce(own, cursor.done);
+    finish_segment(index);
+    if (own.readers == 0) free_segment(index);
+    return true;
+  }
+
+  bool send(StepIndex index) {
+    const Step& own = step(index);
+    Cursor& cursor = cursors_[index];
+    while (cursor.done < cursor.arrived) finish_segment(index);
+    const auto credits = std::span(credits_).subspan(own.peers.first, own.peers.count);
+    const std::uint32_t credit = *std::min_element(credits.begin(), credits.end());
+    if (cursor.started >= std::min({allowed(own), credit, cursor.done + cursor.window})) return false;
+    if (!cursor.direct || own.folds || own.operands.count > 1) produce(own, cursor.started);
+    const auto bytes = static_cast<std::uint32_t>(schedule_->stored_segment(own, cursor.started++) + kHeaderBytes);
+    for (const Peer peer : schedule_->peers_of(own)) {
+      clock_.work(rates(peer.rank).overhead);
+      if (cursor.remote)
+        events_.add({clock_.now(), Event::Kind::departure, rank_, peer, phase_, bytes, cursor.direct});
+      else
+        post(Event::Kind::data, peer, 0);
+    }
+    if (!cursor.direct) finish_segment(index);
+    return true;
+  }
+
+  void post(Event::Kind kind, Peer to, std::uint32_t number) {
+    const double delay =
+        is_remote(to.rank) ? Network::latency(rank_ / kCoresPerNode, to.rank / kCoresPerNode) : flight(kModel.node);
+    events_.add({clock_.now() + delay, kind, to.rank, {rank_, to.tag}, phase_, number});
+  }
+
+  void grant(StepIndex index) {
+    Cursor& cursor = cursors_[index];
+    const std::uint32_t segments = step(index).segments;
+    const std::uint32_t limit = cursor.direct ? cursor.started : std::min(segments, cursor.freed + cursor.window);
+    if (limit <= cursor.granted) return;
+    if (limit - cursor.granted < cursor.window / 2 && limit < segments && cursor.granted > cursor.done) return;
+    cursor.granted = limit;
+    const Peer sender = schedule_->peers_of(step(index)).front();
+    clock_.work(rates(sender.rank).overhead);
+    post(Event::Kind::credit, sender, limit);
+  }
+
+  void free_segment(StepIndex index) {
+    ++cursors_[index].freed;
+    if (step(index).action == Action::receive && !cursors_[index].direct) grant(index);
+    wake(index);
+  }
+
+  void finish_segment(StepIndex index) {
+    const Step& own = step(index);
+    const std::uint32_t segment = cursors_[index].done++;
+    if (segment + 1 == own.segments) --pending_;
+    for (const StepIndex later : schedule_->successors_of(own)) wake(later);
+    for (const Value& value : schedule_->operands_of(own)) {
+      if (value.region.storage != Storage::result) continue;
+      Cursor& source = cursors_[value.producer];
+      if (++source.reads[segment % source.window] % step(value.producer).readers == 0) free_segment(value.producer);
+    }
+  }
+
+  Rank rank_;
+  const Program& program_;
+  int phases_;
+  Events& events_;
+  Clock clock_;
+  int phase_ = -1;
+  bool idle_ = false, took_long_ = false;
+  double meanwhile_ = 0;
+  const Schedule* schedule_ = nullptr;
+  std::size_t pending_ = 0;
+  std::vector<Cursor> cursors_;
+  std::vector<std::uint32_t> credits_;
+  std::array<std::deque<StepIndex>, 3> ready_;
+  std::vector<Event> inbox_, early_;  // The notes of this phase, and of later ones.
+};
+
+void depart(const Event& event, Network& network, Events& events) {
+  network.send(event.rank / kCoresPerNode, event.peer.rank / kCoresPerNode, event.number, [event, &events] {
+    const double now = s4u::Engine::get_clock();
+    events.add({now, Event::Kind::data, event.peer.rank, {event.rank, event.peer.tag}, event.phase});
+    if (event.direct) events.add({now, Event::Kind::sent, event.rank, event.peer, event.phase});
+  });
+}
+
+/// Returns when the last core ends, or zero if one is stuck.
+double run_cores(const std::vector<Program>& programs, int repeats, Network& network) {
+  Events events;
+  std::deque<Core> cores;
+  for (const Program& program : programs) cores.emplace_back(cores.size(), program, repeats, events);
+  for (double now = 0; std::isfinite(now);) {
+    s4u::this_actor::sleep_until(now);
+    while (events.next_time() <= now) {
+      const Event event = events.take();
+      event.kind == Event::Kind::departure ? depart(event, network, events) : cores[event.rank].handle(event);
+    }
+    now = network.is_idle() ? std::max(events.next_time(), now + kTick) : now + kTick;
+  }
+  const auto [first, last] =
+      std::minmax_element(cores.begin(), cores.end(), [](const Core& a, const Core& b) { return a.end() < b.end(); });
+  return first->end() == 0 ? 0 : last->end();
+}
+
+}  // namespace
+
+double time_programs(const std::vector<Program>& programs, int repeats) {
+  std::optional<Network> network;
+  const auto deploy = [&](const Hosts& hosts, double* result) {
+    network.emplace(hosts);
+    s4u::Actor::create("cores", hosts.front(), [&, result] { *result = run_cores(programs, repeats, *network); });
+  };
+  return run_in_simgrid(static_cast<int>(programs.size()) / kCoresPerNode, {}, 1, deploy).front();
+}
+
+double time_call(const std::vector<Schedule>& schedules) {
+  std::vector<Program> programs(schedules.size());
+  for (std::size_t rank = 0; rank < schedules.size(); ++rank) programs[rank].phases = {{&schedules[rank]}};
+  return time_programs(programs);
+}
+
+}  // namespace tutti::simulated
