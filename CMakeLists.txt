@@ -20,7 +20,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # Lowest layer first.
-foreach(layer kernels topology topology/links schedule transport engine algorithms planner communicator mpi cli)
+foreach(layer kernels topology topology/links schedule transport engine algorithms planner communicator api mpi cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()

@@ -28,7 +28,8 @@ class MpiFabric final : public Fabric {
     PMPI_Finalized(&finalized);
     if (finalized != 0) return;
     for (MPI_Request& request : requests_) PMPI_Request_free(&request);
-    PMPI_Comm_free(&comm_);
+    // A late note must not reach a communicator that reuses this one's context.
+    if (!has_carried_messages_) PMPI_Comm_free(&comm_);
   }
 
   [[nodiscard]] MPI_Comm comm() const { return comm_; }
@@ -83,6 +84,7 @@ class MpiFabric final : public Fabric {
     throw Error(Error::Kind::system, std::string("the host MPI failed: ") + text);
   }
   MPI_Request* add(void* cookie) {
+    has_carried_messages_ = true;
     cookies_.push_back(cookie);
     return &requests_.emplace_back(MPI_REQUEST_NULL);
   }
@@ -95,6 +97,7 @@ class MpiFabric final : public Fabric {
 
   MPI_Comm comm_ = MPI_COMM_NULL;
   int rank_ = 0, size_ = 0, thread_level_ = MPI_THREAD_SINGLE;
+  bool has_carried_messages_ = false;
   std::vector<MPI_Request> requests_;
   std::vector<void*> cookies_;
   std::vector<int> indices_;

@@ -1,14 +1,34 @@
-// The element types and operations that Tutti reduces.
+// The collectives, element types and operations.
 #pragma once
 
 #include <cstdint>
 
-#define TUTTI_API __attribute__((visibility("default")))
+#define TUTTI_API [[gnu::visibility("default")]]
 
 namespace tutti {
 
 /// A participant's number within a communicator, from 0.
 using Rank = std::int32_t;
+
+enum class Collective : std::uint8_t {
+  barrier,
+  bcast,
+  gather,
+  gatherv,
+  scatter,
+  scatterv,
+  allgather,
+  allgatherv,
+  alltoall,
+  alltoallv,
+  alltoallw,
+  reduce,
+  allreduce,
+  reduce_scatter_block,
+  reduce_scatter,
+  scan,
+  exscan,
+};
 
 enum class Type : std::uint8_t {
   int8,

@@ -118,10 +118,14 @@ CostModel measure_network(Fabric& fabric, const Layout& layout, double seconds) 
   model.network.per_byte = model.stream_per_byte =
       phase(first, [&] { return seconds_per_byte(*pair, round_trip, seconds / 2); });
   if (layout.widest_node() == 1) return model;
-  const double together =
-      phase(pair.has_value(), [&] { return seconds_per_byte(*pair, round_trip, seconds / 2) / streams; });
-  // A small gain is noise: the streams do not start at quite the same time.
-  if (together < 0.7 * model.stream_per_byte) model.network.per_byte = together;
+  // Timed from the end of one phase to the end of the next, since the streams need not start at the same time.
+  const int bursts = 1 + static_cast<int>(seconds / 2 / model.stream_per_byte / (kBurst * kBulkBytes));
+  const auto start = std::chrono::steady_clock::now();
+  phase(pair.has_value(), [&] { return pair->time(bursts, kBurst, kBulkBytes); });
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+  const double together = median(gather_from_all(
+      fabric, first ? taken.count() / (static_cast<double>(kBurst * kBulkBytes) * bursts * streams) : 0.0));
+  if (together < 0.8 * model.stream_per_byte) model.network.per_byte = together;
   return model;
 }
 

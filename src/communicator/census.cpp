@@ -92,6 +92,19 @@ std::optional<std::pair<Rank, std::string>> first_problem(Fabric& fabric, const 
   return std::pair(rank, text_of(fabric, rank, own));
 }
 
+Settings agreed_settings(Fabric& fabric, const std::map<std::string, std::string>& overrides) {
+  std::string problem;
+  Settings settings;
+  try {
+    settings = Settings::from_environment();
+    for (const auto& [name, value] : overrides) settings.set(name, value);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  if (const auto first = first_problem(fabric, problem)) throw Error(Error::Kind::argument, first->second);
+  return settings;
+}
+
 Census take_census(Fabric& fabric, const Settings& settings, std::uint8_t flags) {
   const Process self = fabric.rank();
   const Place* pretended = settings.node_map.empty() ? nullptr : &settings.node_map[self % settings.node_map.size()];

@@ -27,6 +27,9 @@ std::string text_of(Fabric& fabric, Rank speaker, const std::string& own);
 /// Collective. The `own` of the lowest rank where it is not empty, on every rank, or else nothing.
 std::optional<std::pair<Rank, std::string>> first_problem(Fabric& fabric, const std::string& own);
 
+/// Collective. The environment's settings, then `overrides`. Throws on every rank if any has a bad one.
+Settings agreed_settings(Fabric& fabric, const std::map<std::string, std::string>& overrides = {});
+
 struct Census {
   std::vector<Place> places;                 ///< By process.
   std::vector<std::uint16_t> local_indices;  ///< By process; see ShmTransport.

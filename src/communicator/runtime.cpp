@@ -38,14 +38,17 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   manners.timeout_seconds = settings_.timeout_seconds;
   manners.host_progress = [&fabric] { fabric.progress(); };
   manners.has_died = [this, ids = std::move(census.process_ids)](Process process) {
-    return has_ended(ids[local_indices_[process]]);
+    return area_of(process).departed.load(std::memory_order_acquire) || has_ended(ids[local_indices_[process]]);
   };
   engine_ = std::make_unique<Engine>(
       memory_ ? std::make_unique<ShmTransport>(*memory_, local_indices_, self_) : nullptr,
       world_->layout().nodes() > 1 ? std::make_unique<NetworkTransport>(fabric) : nullptr, std::move(manners));
 }
 
-Runtime::~Runtime() = default;
+Runtime::~Runtime() {
+  engine_.reset();
+  if (memory_) area_of(self_).departed.store(true, std::memory_order_release);
+}
 
 HelperStyle Runtime::helper_style(Fabric& fabric) {
   HelperStyle style;

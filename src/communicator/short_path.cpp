@@ -11,14 +11,18 @@ constexpr std::size_t kTreeBytes = 2 << 10;
 /// The tree's radix within a cache, a socket and the node.
 constexpr Shape kTreeShape = {Shape::Kind::knomial, 4};
 
+bool nests(const std::optional<NodeShapes>& shapes) {
+  return shapes && std::all_of(shapes->begin(), shapes->end(), std::mem_fn(&Shape::nests));
+}
+
 }  // namespace
 
-ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& model)
+ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& model, const Preferences& forced)
     : exchange_(std::move(exchange)),
       ranks_(group.members().size()),
       me_(group.members().me),
       // Where ranks take turns on the processors, each level of a tree would cost a turn of them all.
-      flat_(ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks)) {
+      flat_(ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks) && !nests(forced.inside)) {
   using enum Collective;
   const Layout& layout = group.layout();
   const auto allow = [&](std::initializer_list<Collective> kinds, std::size_t bytes) {
@@ -33,6 +37,8 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
   allow({allreduce}, flat_ ? read_by_all : kTreeBytes);
   if (flat_) allow({scan, exscan}, read_by_all);
   if (flat_) allow({scatterv, alltoallv, alltoallw}, 0);
+  for (int kind = 0; kind < kCollectives; ++kind)
+    if (!forced.algorithm[kind].empty()) limits_[kind] = 0;
 
   const auto fill = [](Order& order, std::size_t count, const auto& rank_at, const auto& gap_before) {
     for (std::size_t i = 0; i < count; ++i) order.ranks.push_back(rank_at(static_cast<int>(i)));
@@ -47,7 +53,8 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
     fill(exclusive_, me_, std::identity(), gap);
     return;
   }
-  Tree tree = node_tree(layout, {kTreeShape, kTreeShape, kTreeShape}, tree_root_, me_);
+  Tree tree = node_tree(layout, nests(forced.inside) ? *forced.inside : NodeShapes{kTreeShape, kTreeShape, kTreeShape},
+                        tree_root_, me_);
   tree_parent_ = tree.parent;
   const int own = layout.position_of(me_);
   tree.children.push_back({me_, {own, own + 1}, 0, true});

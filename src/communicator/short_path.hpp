@@ -11,15 +11,12 @@ namespace tutti {
 
 class ShortPath {
  public:
-  ShortPath(Exchange exchange, const Group& group, const CostModel& model);
+  ShortPath(Exchange exchange, const Group& group, const CostModel& model, const Preferences& forced);
 
   template <Collective kind>
   [[nodiscard]] [[gnu::always_inline]] bool takes(const Call& call) const {
     return call.signature.bytes < limits_[static_cast<int>(kind)];
   }
-
-  /// Leaves every call of a kind to the engine.
-  void refuse(Collective kind) { limits_[static_cast<int>(kind)] = 0; }
 
   /// Returns what is left for the engine, if anything: the long blocks of a call whose lengths are private.
   template <Collective kind>

@@ -1,5 +1,7 @@
 #include "communicator/team.hpp"
 
+#include <exception>
+
 #include "schedule/hash.hpp"
 
 namespace tutti {
@@ -20,7 +22,7 @@ Team::~Team() {
     context_.begin({.form = Form::closing});
     context_.end();
   }
-  runtime_.engine().close(context_);
+  runtime_.engine().close(context_, std::uncaught_exceptions() > 0 && !context_.has_failed());
 }
 
 void Team::end_call() {
@@ -32,14 +34,11 @@ void Team::take_seat() {
   const Members& members = context_.members();
   if (members.local_count == 1) return;
   runtime_.engine().seat(context_, runtime_.memory()->board(context_.id(), members.local_count));
-  const Preferences& forced = runtime_.settings().preferences;
   if (!context_.board() || members.spans_nodes()) return;
   std::vector<Desks*> desks;
   for (const Process process : members.processes) desks.push_back(&runtime_.area_of(process).desks);
   short_path_.emplace(Exchange(runtime_.engine(), context_, runtime_.desks(), std::move(desks)), *group_,
-                      runtime_.model());
-  for (int kind = 0; kind < kCollectives; ++kind)
-    if (!forced.algorithm[kind].empty()) short_path_->refuse(static_cast<Collective>(kind));
+                      runtime_.model(), runtime_.settings().preferences);
 }
 
 void Team::run(const Call& call, const Buffers& buffers) {

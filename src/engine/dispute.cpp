@@ -48,8 +48,8 @@ Error Dispute::to_error(std::string_view place, bool mpi_names) const {
       return disagree(
           fmt::format("rank {} has returned from it, and rank {} still waits for it in {}", ranks[0], ranks[1], call));
     case Kind::died:
-      return {Error::Kind::peer,
-              fmt::format("rank {} has died, and rank {} waits for it in {}, {}", ranks[0], ranks[1], call, where)};
+      return {Error::Kind::peer, fmt::format("rank {} has died or left the job, and rank {} waits for it in {}, {}",
+                                             ranks[0], ranks[1], call, where)};
     case Kind::late: break;
   }
   const auto absent = std::bit_cast<Absent>(lengths);

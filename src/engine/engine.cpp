@@ -28,8 +28,13 @@ void Engine::open(Context& context) {
   contexts_.emplace(context.id(), &context);
 }
 
-void Engine::close(Context& context) {
+void Engine::close(Context& context, bool announce) {
   const Guard guard(*this);
+  if (announce) {
+    for (Rank peer = 0; peer < context.members().size(); ++peer)
+      if (peer != context.members().me) tell(context, peer, Note::Kind::query, context.envelope(), {});
+    run_errands(true);
+  }
   contexts_.erase(context.id());
   closed_[next_closed_++ % closed_.size()] = {context.id(), static_cast<std::uint32_t>(context.sequence())};
 }
@@ -59,7 +64,7 @@ void Engine::start_locked(Operation& operation) {
   operation.running_ = true;
   busy_.store(true, std::memory_order_relaxed);
   runner_.start(operation);
-  network_operations_ += operation.uses_network_ ? 1 : 0;
+  if (operation.uses_network_) ++network_operations_;
   if (bucket.first != nullptr)
     sift(bucket, [&](const Early& early) {
       if (operation.failed_ || !same_call(early.note.envelope, operation.envelope)) return false;
@@ -100,7 +105,7 @@ bool Engine::turn_locked(bool network) {
       return true;
     }
   bool happened = node_ && node_->poll(*this);
-  if (network && network_operations_ > 0 && !(happened && !runner_.took_long())) happened |= network_->poll(*this);
+  if (network && polls_network() && !(happened && !runner_.took_long())) happened |= network_->poll(*this);
   if (!errands_.empty()) [[unlikely]]
     run_errands(network);
   if (!happened && !runner_.took_long()) return false;
@@ -172,7 +177,7 @@ void Engine::retire(Operation& operation) {
   running_.back()->index_ = operation.index_;
   running_[operation.index_] = running_.back();
   running_.pop_back();
-  network_operations_ -= operation.uses_network_ ? 1 : 0;
+  if (operation.uses_network_) --network_operations_;
   busy_.store(!running_.empty(), std::memory_order_relaxed);
   operation.running_ = false;
   if (!operation.on_over_) return operation.over_.store(true, std::memory_order_release);

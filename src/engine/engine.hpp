@@ -36,7 +36,8 @@ class Engine final : private Transport::Listener {
 
   /// A context must be open from before its first call until all of its operations are over.
   void open(Context& context);
-  void close(Context& context);
+  /// With `announce`, tells the peers, who may otherwise get no answer when they ask where this rank is.
+  void close(Context& context, bool announce);
   void seat(Context& context, std::shared_ptr<Seat[]> board);
 
   /// Never waits for another rank. The operation is over at once if its context has failed.
@@ -82,6 +83,7 @@ class Engine final : private Transport::Listener {
   [[nodiscard]] const Manners& manners() const { return manners_; }
   /// Whether any operation is running, and whether any thread is waiting.
   [[nodiscard]] bool is_busy() const { return busy_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool polls_network() const { return network_operations_.load(std::memory_order_relaxed) > 0; }
   [[nodiscard]] bool is_attended() const { return waiters_.load(std::memory_order_relaxed) > 0; }
 
  private:
@@ -174,7 +176,7 @@ class Engine final : private Transport::Listener {
   Runner runner_;
   std::vector<Bucket> buckets_;
   std::vector<Operation*> running_;
-  int network_operations_ = 0;
+  std::atomic<int> network_operations_ = 0;  // Changes under the lock.
   std::size_t early_notes_ = 0;
   std::vector<std::unique_ptr<Early>> early_store_;
   std::vector<Early*> unused_early_;

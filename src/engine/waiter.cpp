@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 constexpr auto kSpin = 30us;
 /// A sleep ends about 100 microseconds late, which after this long is lost in the wait.
 constexpr auto kYield = 50ms, kYieldWhenCrowded = 10ms;
+/// A poll of the host MPI may itself yield, and may finish a transfer that only the next poll reports.
+constexpr unsigned kPollsPerYield = 8;
 constexpr auto kNap = 50us;
 constexpr auto kFirstNudge = 100us;
 /// A reader that keeps the others waiting for this long is left behind.
@@ -44,12 +46,12 @@ bool Watch::is_patrol_due() {
 bool Waiter::pause_longer() {
   const Manners& manners = engine_.manners();
   const bool yielding = watch.waited() > kSpin;
-  if (looks_ % 8 == 0 || (yielding && !manners.crowded)) manners.host_progress();
+  if (!engine_.polls_network() && (looks_ % 8 == 0 || (yielding && !manners.crowded))) manners.host_progress();
   if (looks_ % 8 == 0 || yielding) watch.look();
   if (watch.waited() > (manners.crowded ? kYieldWhenCrowded : kYield) &&
       manners.may_sleep->load(std::memory_order_relaxed))
     std::this_thread::sleep_for(kNap);
-  else if (yielding || manners.crowded)
+  else if ((yielding || manners.crowded) && (!engine_.polls_network() || looks_ % kPollsPerYield == 0))
     std::this_thread::yield();
   else
     relax();

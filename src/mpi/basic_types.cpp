@@ -43,11 +43,10 @@ Basic classify(MPI_Datatype handle) {
              MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T}))
     return {Kind::c_unsigned};
   if (handle == MPI_CHAR) return {CHAR_MIN < 0 ? Kind::c_signed : Kind::c_unsigned};  // Every MPI allows it.
-  if (among({MPI_INTEGER, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_AINT, MPI_OFFSET, MPI_COUNT}))
-    return {Kind::integer};
-  if (among({MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION, MPI_REAL4, MPI_REAL8})) return {Kind::real};
+  if (among({MPI_INTEGER, MPI_AINT, MPI_OFFSET, MPI_COUNT})) return {Kind::integer};
+  if (among({MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION})) return {Kind::real};
   if (among({MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX, MPI_CXX_DOUBLE_COMPLEX, MPI_COMPLEX,
-             MPI_DOUBLE_COMPLEX, MPI_COMPLEX8, MPI_COMPLEX16}))
+             MPI_DOUBLE_COMPLEX}))
     return {Kind::complex};
   if (handle == MPI_LONG_DOUBLE) return {Kind::long_real};
   if (among({MPI_C_LONG_DOUBLE_COMPLEX, MPI_CXX_LONG_DOUBLE_COMPLEX})) return {Kind::long_complex};
@@ -65,9 +64,9 @@ Basic classify(MPI_Datatype handle) {
   int length = 0;
   PMPI_Type_get_name(handle, text, &length);
   const std::string_view name = text;
-  if (name == "MPI_REAL16" || name == "MPI_REAL2" || name == "MPIX_C_FLOAT16" || name == "MPIX_SHORT_FLOAT")
-    return {Kind::real};
-  if (name == "MPI_COMPLEX32") return {Kind::complex};
+  if (name.starts_with("MPI_REAL") || name == "MPIX_C_FLOAT16" || name == "MPIX_SHORT_FLOAT") return {Kind::real};
+  if (name.starts_with("MPI_INTEGER")) return {Kind::integer};
+  if (name.starts_with("MPI_COMPLEX")) return {Kind::complex};
   if (name == "MPIX_BFLOAT16") return {Kind::bfloat};
   return {name.starts_with("MPI_LOGICAL") ? Kind::logical : Kind::other};
 }

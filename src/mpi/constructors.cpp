@@ -65,6 +65,8 @@ int construct(MPI_Comm from, Arguments... arguments) {
     const std::lock_guard hold(lock);
     comm->id = mix(key, ++parent->group_creations[key]);
   }
+  // Even a rank that makes no call must have a team, to answer the peers that wait for it in one.
+  comm->open_team();
   comms->insert(made, std::move(comm));
   return status;
 }

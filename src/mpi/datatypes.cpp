@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "mpi/job.hpp"
@@ -83,6 +84,34 @@ Strided subarray(Recipe& recipe, const Strided& element) {
   return Strided::sequence({&box, 1});
 }
 
+/// One process's part of a distributed array. Every distribution deals blocks in turn, and the last may be short.
+Strided darray(Recipe& recipe, const Strided& element) {
+  std::int64_t processes = recipe.flag();
+  const std::int64_t rank = recipe.flag(), dimensions = recipe.flag();
+  const auto sizes = recipe.list(dimensions, &Recipe::count), kinds = recipe.list(dimensions, &Recipe::flag),
+             blocks = recipe.list(dimensions, &Recipe::flag), grid = recipe.list(dimensions, &Recipe::flag);
+  const bool last_is_fastest = recipe.flag() == MPI_ORDER_C;
+  std::vector<std::int64_t> coordinates(dimensions);  // The grid is in row-major order, whatever the array's.
+  for (std::int64_t i = 0; i < dimensions; ++i) coordinates[i] = rank / (processes /= grid[i]) % grid[i];
+
+  Strided part = element;
+  for (std::int64_t i = 0; i < dimensions; ++i) {
+    const std::int64_t dimension = last_is_fastest ? dimensions - 1 - i : i;
+    const std::int64_t size = sizes[dimension], stride = part.extent(), takers = grid[dimension];
+    const bool chosen = kinds[dimension] != MPI_DISTRIBUTE_NONE && blocks[dimension] != MPI_DISTRIBUTE_DFLT_DARG;
+    const std::int64_t block = chosen                                      ? blocks[dimension]
+                               : kinds[dimension] == MPI_DISTRIBUTE_CYCLIC ? 1
+                                                                           : (size + takers - 1) / takers;
+    const std::int64_t first = coordinates[dimension] * block, period = takers * block;
+    const std::int64_t whole = (size - first - block + period) / period, rest = first + whole * period;
+    const Strided::Field fields[] = {
+        {first * stride, 1, Strided::repeat(array_of(part, block), whole, period * stride)},
+        {rest * stride, static_cast<std::uint64_t>(std::max<std::int64_t>(size - rest, 0)), part}};
+    part = Strided::sequence(fields).with_extent(size * stride);
+  }
+  return part;
+}
+
 Strided indexed(Recipe& recipe, const std::vector<Datatype>& parts) {
   const int combiner = recipe.combiner;
   const bool one_length = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
@@ -118,6 +147,7 @@ std::optional<Strided> combine(Recipe& recipe, const std::vector<Datatype>& part
     case MPI_COMBINER_HINDEXED_BLOCK:
     case MPI_COMBINER_STRUCT: return indexed(recipe, parts);
     case MPI_COMBINER_SUBARRAY: return subarray(recipe, parts[0].layout);
+    case MPI_COMBINER_DARRAY: return darray(recipe, parts[0].layout);
     default: return std::nullopt;
   }
 }

@@ -1,6 +1,7 @@
 #include "mpi/device_memory.hpp"
 
 #include <link.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -8,28 +9,46 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace tutti::mpi {
 namespace {
 
 using PointerAttributes = int (*)(unsigned count, const int* attributes, void** values, unsigned long long pointer);
 
-/// The file of a loaded library whose name starts with one of `prefixes`; empty if there is none.
-std::string loaded_library(std::initializer_list<std::string_view> prefixes) {
+/// The files of the loaded libraries whose names start with one of `prefixes`.
+std::vector<std::string> loaded_libraries(std::initializer_list<std::string_view> prefixes) {
   struct Search {
     std::initializer_list<std::string_view> prefixes;
-    std::string found;
+    std::vector<std::string> found;
   } search = {prefixes, {}};
   dl_iterate_phdr(
       [](dl_phdr_info* object, std::size_t, void* argument) {
         Search& own = *static_cast<Search*>(argument);
         const std::string_view path = object->dlpi_name, name = path.substr(path.rfind('/') + 1);
         for (const std::string_view prefix : own.prefixes)
-          if (name.starts_with(prefix)) own.found = path;
-        return own.found.empty() ? 0 : 1;
+          if (name.starts_with(prefix)) own.found.emplace_back(path);
+        return 0;
       },
       &search);
   return search.found;
+}
+
+/// Looks in a loaded library and in those that it depends on. A library that has the symbol stays loaded.
+void* symbol_of(const std::string& library, const char* name) {
+  void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  void* symbol = handle != nullptr ? dlsym(handle, name) : nullptr;
+  if (handle != nullptr && symbol == nullptr) dlclose(handle);
+  dlerror();  // A look-up that failed is not the program's.
+  return symbol;
+}
+
+/// Distributions link MPI to GPU runtimes, so one that came with MPI counts only where its driver has a device file.
+bool is_in_use(std::string_view runtime, const char* symbol, std::initializer_list<const char*> devices) {
+  if (loaded_libraries({runtime}).empty()) return false;
+  const auto stack = loaded_libraries({"libmpi", "libuc", "libfabric", "mca_", "hwloc_"});
+  return std::any_of(devices.begin(), devices.end(), [](const char* file) { return access(file, F_OK) == 0; }) ||
+         std::none_of(stack.begin(), stack.end(), [&](const auto& part) { return symbol_of(part, symbol) != nullptr; });
 }
 
 unsigned long long libraries_ever_loaded() {
@@ -48,19 +67,18 @@ std::atomic<bool> cannot_tell = false;
 std::atomic<PointerAttributes> ask_cuda = nullptr;
 
 void look_for_runtimes() {
-  const std::string driver = loaded_library({"libcuda.so"});
-  if (!driver.empty() && ask_cuda == nullptr) {
-    void* handle = dlopen(driver.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    ask_cuda =
-        reinterpret_cast<PointerAttributes>(handle != nullptr ? dlsym(handle, "cuPointerGetAttributes") : nullptr);
-  }
-  cannot_tell = has_foreign_gpu_runtime() || (!driver.empty() && ask_cuda == nullptr);
+  const auto drivers = loaded_libraries({"libcuda.so"});
+  if (!drivers.empty() && ask_cuda == nullptr)
+    ask_cuda = reinterpret_cast<PointerAttributes>(symbol_of(drivers.front(), "cuPointerGetAttributes"));
+  cannot_tell = has_foreign_gpu_runtime() || (!drivers.empty() && ask_cuda == nullptr);
 }
 
 }  // namespace
 
 bool has_foreign_gpu_runtime() {
-  return !loaded_library({"libamdhip64.so", "libhsa-runtime64.so", "libze_loader.so"}).empty();
+  return is_in_use("libamdhip64.so", "hipMalloc", {"/dev/kfd", "/dev/dxg"}) ||
+         is_in_use("libhsa-runtime64.so", "hsa_init", {"/dev/kfd", "/dev/dxg"}) ||
+         is_in_use("libze_loader.so", "zeInit", {"/dev/dri", "/dev/accel", "/dev/dxg"});
 }
 
 void find_host_ranges() {

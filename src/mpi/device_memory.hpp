@@ -7,7 +7,7 @@ extern "C" void* __curbrk;  // The end of the heap, which the C library keeps.
 
 namespace tutti::mpi {
 
-/// A GPU runtime other than CUDA is loaded now. Tutti cannot tell its pointers from others.
+/// A GPU runtime other than CUDA is in use now. Tutti cannot tell its pointers from others.
 bool has_foreign_gpu_runtime();
 
 /// Finds the ranges below. Call it on the main thread, before any other function here.

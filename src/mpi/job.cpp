@@ -19,6 +19,15 @@ constexpr std::uint8_t kForeignGpu = 1;
 
 void say(const std::string& text) { std::fputs(fmt::format("tutti: {}\n", text).c_str(), stderr); }
 
+std::string describe_network(const Runtime& runtime) {
+  const int nodes = runtime.world()->layout().nodes();
+  const LinkRates& rates = runtime.model().network;
+  if (nodes == 1 || !runtime.memory_problem().empty()) return {};
+  return fmt::format(
+      "Between the {} nodes: latency {:.1f} us, {:.1f} us a message, {:.3g} GB/s a node, {:.3g} GB/s a stream\n", nodes,
+      rates.latency * 1e6, rates.overhead * 1e6, 1e-9 / rates.per_byte, 1e-9 / runtime.model().stream_per_byte);
+}
+
 int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
   drop_requests();
   const std::unique_ptr<Job> ending(std::exchange(job, nullptr));
@@ -35,24 +44,12 @@ int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
     const std::vector<std::uint64_t> own = ending->report->counters();
     std::vector<std::uint64_t> totals(own.size());
     PMPI_Reduce(own.data(), totals.data(), static_cast<int>(own.size()), MPI_UINT64_T, MPI_SUM, 0, comm);
-    if (ending->fabric->rank() == 0) std::fputs(Report::text(totals, ending->fabric->size()).c_str(), stderr);
+    if (ending->fabric->rank() == 0)
+      std::fputs((Report::text(totals, ending->fabric->size()) + describe_network(*ending->runtime)).c_str(), stderr);
   }
   PMPI_Group_free(&ending->world_group);
   PMPI_Comm_free(&ending->self);
   return MPI_SUCCESS;
-}
-
-/// Throws on every rank if any has a bad one.
-Settings agreed_settings(Fabric& fabric) {
-  std::string problem;
-  Settings settings;
-  try {
-    settings = Settings::from_environment();
-  } catch (const Error& error) {
-    problem = error.what();
-  }
-  if (const auto first = first_problem(fabric, problem)) throw Error(Error::Kind::argument, first->second);
-  return settings;
 }
 
 void start(bool foreign_gpu) {

@@ -13,11 +13,10 @@
 
 #include "mpi/abi.hpp"
 #include "mpi/names.hpp"
+#include "mpi/stand_ins.hpp"
 
 namespace tutti::mpi {
 namespace {
-
-using Word = std::uintptr_t;
 
 constexpr const char* kProfilingNames[] = {
 #define TUTTI_STRING(name, arguments) "PMPI_" #name,
@@ -25,6 +24,47 @@ constexpr const char* kProfilingNames[] = {
 
 /// Where MPI_X and PMPI_X lead. Null until the first call.
 std::atomic<void*> targets[2][kNames];
+
+/// The host MPI, or null if it has no profiling interface.
+void* library = nullptr;
+/// Its functions by Name, where the int form of each comes just before the large-count one.
+void* host[kNames];
+
+template <int index, std::size_t... places>
+int call_int_form(decltype(Word{places})... arguments) {
+  Word words[] = {arguments...};
+  const Narrowing narrowing(library, kProfilingNames[index], words);
+  if (const int error = narrowing.check()) return error;
+  return reinterpret_cast<int (*)(decltype(arguments)...)>(host[index - 1])(words[places]...);
+}
+
+template <int index, std::size_t... places>
+void* stand_in(std::index_sequence<places...>) {
+  if constexpr (std::string_view(kProfilingNames[index]).ends_with("_c"))
+    if (host[index - 1] != nullptr && Narrowing::parameters_of(kProfilingNames[index]) != nullptr)
+      return reinterpret_cast<void*>(call_int_form<index, places...>);
+  return nullptr;
+}
+
+/// MPI allows hints to be ignored.
+int idup_without_info(Word comm, Word /*info*/, Word made, Word request) {
+  return reinterpret_cast<int (*)(Word, Word, Word)>(dlsym(library, "PMPI_Comm_idup"))(comm, made, request);
+}
+
+/// Fills in the host's own functions, and stand-ins for those that it lacks.
+void find_host_functions() {
+  for (int i = 0; i < kNames; ++i) host[i] = dlsym(library, kProfilingNames[i]);
+#define TUTTI_FIND_EXTENSION(name, count) \
+  if (void*& own = host[static_cast<int>(Name::name)]; own == nullptr) own = dlsym(library, "PMPIX_" #name);
+  TUTTI_MPIX_NAMES(TUTTI_FIND_EXTENSION)
+#define TUTTI_STAND_IN(name, count)                             \
+  if (constexpr int i = static_cast<int>(Name::name); !host[i]) \
+    host[i] = stand_in<i>(std::make_index_sequence<count>());
+  TUTTI_MPI_NAMES(TUTTI_STAND_IN)
+  void*& with_info = host[static_cast<int>(Name::Comm_idup_with_info)];
+  if (with_info == nullptr && host[static_cast<int>(Name::Comm_idup)] != nullptr)
+    with_info = reinterpret_cast<void*>(idup_without_info);
+}
 
 const void* object_of(const void* symbol, const char** file = nullptr) {
   Dl_info found = {};
@@ -55,7 +95,7 @@ void say_once(const char* version, const char* why) {
   std::fprintf(stderr, "tutti: %s (%s), so the program runs without Tutti\n", why, version);
 }
 
-Bind load_front_end(void* library, const char* library_file) {
+Bind load_front_end(const char* library_file) {
   static char version[kVersionBytes];
   const char* abi = library != nullptr ? identify(library, version) : nullptr;
   if (abi == nullptr) {
@@ -79,14 +119,11 @@ Bind load_front_end(void* library, const char* library_file) {
 void resolve() {
   const char* library_file = "it has no profiling interface";
   const void* library_base = object_of(hidden_definition("PMPI_Get_version"), &library_file);
-  void* library = library_base != nullptr ? dlopen(library_file, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
-  void *host[kNames] = {}, *wrappers[kNames] = {};
-  for (int i = 0; library != nullptr && i < kNames; ++i) wrappers[i] = host[i] = dlsym(library, kProfilingNames[i]);
-#define TUTTI_FIND_EXTENSION(name, count)                                                   \
-  if (const int i = static_cast<int>(Name::name); library != nullptr && host[i] == nullptr) \
-    wrappers[i] = host[i] = dlsym(library, "PMPIX_" #name);
-  TUTTI_MPIX_NAMES(TUTTI_FIND_EXTENSION)
-  const Bind bind = load_front_end(library, library_file);
+  library = library_base != nullptr ? dlopen(library_file, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  void* wrappers[kNames] = {};
+  if (library != nullptr) find_host_functions();
+  for (int i = 0; i < kNames; ++i) wrappers[i] = library != nullptr ? host[i] : hidden_definition(kProfilingNames[i]);
+  const Bind bind = load_front_end(library_file);
   if (bind != nullptr) bind(host, wrappers);
 
   for (int i = 0; i < kNames; ++i) {

@@ -12,6 +12,30 @@ std::uint64_t bytes_of(const Typed& block) {
   return block.count == 0 ? 0 : block.count * find_datatype(block.type)->size;
 }
 
+/// Any number of packed bytes, as an int count of a type.
+class Packed {
+ public:
+  explicit Packed(std::uint64_t bytes) : count(bytes > INT_MAX ? 1 : static_cast<int>(bytes)) {
+    if (bytes <= INT_MAX) return;
+    constexpr int kPiece = 1 << 30;
+    const int lengths[] = {static_cast<int>(bytes / kPiece), static_cast<int>(bytes % kPiece)};
+    const MPI_Aint offsets[] = {0, static_cast<MPI_Aint>(bytes - lengths[1])};
+    MPI_Datatype parts[] = {MPI_DATATYPE_NULL, MPI_PACKED};
+    PMPI_Type_contiguous(kPiece, MPI_PACKED, &parts[0]);
+    PMPI_Type_create_struct(2, lengths, offsets, parts, &type);
+    PMPI_Type_commit(&type);
+    PMPI_Type_free(&parts[0]);
+  }
+  Packed(const Packed&) = delete;
+  Packed& operator=(const Packed&) = delete;
+  ~Packed() {
+    if (type != MPI_PACKED) PMPI_Type_free(&type);
+  }
+
+  int count;
+  MPI_Datatype type = MPI_PACKED;
+};
+
 }  // namespace
 
 Staging::Staging(Translation& translation, std::array<std::vector<Typed>, 2> blocks, Rank me) {
@@ -64,18 +88,15 @@ void Staging::Side::move(bool to_packed) const {
     const Typed& block = blocks[i];
     if (bytes_of(block) == 0) continue;
     const Datatype& type = *find_datatype(block.type);
-    if (type.size > INT_MAX)
-      refuse(MPI_ERR_TYPE, "a datatype of {} bytes is too large to stage; the limit is 2 GiB",
-             static_cast<long long>(type.size));
-    const auto most = static_cast<MPI_Count>(INT_MAX / type.size);
+    const auto most = std::max<MPI_Count>(1, static_cast<MPI_Count>(INT_MAX / type.size));
     for (MPI_Count first = 0; first < block.count; first += most) {
-      const int count = static_cast<int>(std::min(most, block.count - first)),
-                bytes = static_cast<int>(count * type.size);
+      const int count = static_cast<int>(std::min(most, block.count - first));
+      const Packed bytes(count * type.size);
       void* typed = const_cast<void*>(shifted(block.buffer, first * type.extent));
       void* flat = views[i].address + first * type.size;
-      const int status = to_packed ? PMPI_Sendrecv(typed, count, block.type, 0, 0, flat, bytes, MPI_PACKED, 0, 0,
+      const int status = to_packed ? PMPI_Sendrecv(typed, count, block.type, 0, 0, flat, bytes.count, bytes.type, 0, 0,
                                                    job->self, MPI_STATUS_IGNORE)
-                                   : PMPI_Sendrecv(flat, bytes, MPI_PACKED, 0, 0, typed, count, block.type, 0, 0,
+                                   : PMPI_Sendrecv(flat, bytes.count, bytes.type, 0, 0, typed, count, block.type, 0, 0,
                                                    job->self, MPI_STATUS_IGNORE);
       if (status != MPI_SUCCESS) throw Problem{status, "the host MPI cannot copy a buffer that Tutti must not touch"};
     }

@@ -12,25 +12,6 @@
 
 namespace tutti {
 
-enum class Collective : std::uint8_t {
-  barrier,
-  bcast,
-  gather,
-  gatherv,
-  scatter,
-  scatterv,
-  allgather,
-  allgatherv,
-  alltoall,
-  alltoallv,
-  alltoallw,
-  reduce,
-  allreduce,
-  reduce_scatter_block,
-  reduce_scatter,
-  scan,
-  exscan,
-};
 constexpr int kCollectives = static_cast<int>(Collective::exscan) + 1;
 
 std::string_view name_of(Collective collective);

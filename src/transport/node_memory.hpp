@@ -60,8 +60,9 @@ struct Desks {
 };
 
 struct alignas(kPageBytes) RankArea {
-  CpuSet cpus;  ///< Written by the rank at start-up.
-  Place place;  ///< Written by the node's first rank, before it sets NodeFacts::known.
+  CpuSet cpus;                 ///< Written by the rank at start-up.
+  Place place;                 ///< Written by the node's first rank, before it sets NodeFacts::known.
+  std::atomic<bool> departed;  ///< The rank has left the job, though its process may live on.
   Inbox inbox;
   Slots slots;
   Desks desks;

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "tutti/collectives.hpp"
+#include "tutti/fabric.hpp"
+
+namespace tutti {
+
+/// Settings by the names of `tutti run`'s flags, as in {{"timeout", "60"}}. They override the TUTTI_ variables.
+using SettingValues = std::map<std::string, std::string>;
+
+/// A collective that goes on in the background. Its buffers are Tutti's until it is over. Destroying it waits for that.
+class [[nodiscard]] TUTTI_API Request {
+ public:
+  /// One that is over.
+  Request();
+  Request(Request&& other) noexcept;
+  Request& operator=(Request&& other) noexcept;
+  ~Request();
+
+  /// Throws the collective's Error, if it has one.
+  void wait();
+  /// Whether it is over. Throws as `wait` does.
+  bool test();
+  /// Runs `callback` when the collective is over, well or badly, before `wait` returns: on the thread that ends it, or
+  /// here if it has ended. The callback must not throw, or call Tutti.
+  void then(std::function<void()> callback);
+  /// Runs a persistent collective once more. It must be over.
+  void start();
+
+ private:
+  friend class Communicator;
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+/// A group of ranks that make collective calls. Its own collectives block. One thread at a time may use it, and
+/// different threads may use different communicators. Calls throw Error.
+class TUTTI_API Communicator : public Collectives<Communicator, false> {
+ public:
+  /// Collective over the fabric. See tutti/mpi.hpp and tutti/threads.hpp for the usual ways to get one.
+  explicit Communicator(std::shared_ptr<Fabric> fabric, const SettingValues& settings = {});
+  Communicator(Communicator&& other) noexcept;
+  Communicator& operator=(Communicator&& other) noexcept;
+  ~Communicator();
+
+  [[nodiscard]] Rank rank() const;
+  [[nodiscard]] int size() const;
+
+  using Collectives::allreduce;
+  /// The total of one value from each rank.
+  template <Reducible T>
+  [[nodiscard]] T allreduce(T value, Op op = Op::sum) {
+    allreduce(std::span(&value, 1), op);
+    return value;
+  }
+
+  /// The collectives that return a Request.
+  class Later : public Collectives<Later, true> {
+   public:
+    Request submit(const Description& call) { return communicator_.prepare(call, persistent_); }
+
+   private:
+    friend class Communicator;
+    Later(Communicator& communicator, bool persistent) : communicator_(communicator), persistent_(persistent) {}
+
+    Communicator& communicator_;
+    bool persistent_;
+  };
+  /// As in `Request sum = comm.start().allreduce(in, out)`. Never waits for another rank. Across nodes, the collective
+  /// moves in the background only if the fabric is thread-safe, and otherwise during calls to Tutti.
+  Later start() { return {*this, false}; }
+  /// The same, but it runs each time that Request::start is called.
+  Later persistent() { return {*this, true}; }
+
+  /// Collective. The ranks that give the same colour, in the order of their keys and then of their ranks.
+  [[nodiscard]] Communicator split(int colour, int key = 0);
+  /// Collective, but needs no messages. The same ranks, with calls that are independent of this one's.
+  [[nodiscard]] Communicator duplicate();
+
+  /// Runs a call whose element type is known only at run time.
+  void submit(const Description& call);
+
+ private:
+  struct State;
+
+  explicit Communicator(std::unique_ptr<State> state);
+  Request prepare(const Description& call, bool persistent);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tutti

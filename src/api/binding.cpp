@@ -1,0 +1,126 @@
+#include "api/binding.hpp"
+
+#include <fmt/format.h>
+
+#include "tutti/error.hpp"
+
+namespace tutti {
+namespace {
+
+template <class... Values>
+[[noreturn]] void refuse(const Description& description, fmt::format_string<Values...> format, Values&&... values) {
+  throw Error(Error::Kind::argument, fmt::format("{}: {}", name_of(description.collective),
+                                                 fmt::format(format, std::forward<Values>(values)...)));
+}
+
+void expect(const Description& description, const char* buffer, std::size_t bytes, std::size_t wanted) {
+  if (bytes != wanted)
+    refuse(description, "the {} has {} elements and must have {}", buffer, bytes / description.element_bytes,
+           wanted / description.element_bytes);
+}
+
+}  // namespace
+
+void Binding::bind(const Description& description, Form form, Rank me, int ranks) {
+  using enum Collective;
+  const Collective kind = description.collective;
+  if (description.root < 0 || description.root >= ranks)
+    refuse(description, "the root is {} in a communicator of {} ranks", description.root, ranks);
+  const bool is_root = me == description.root;
+  const bool sends = kind != bcast && (is_root || (kind != scatter && kind != scatterv));
+  const bool receives = is_root || (kind != gather && kind != gatherv && kind != reduce);
+  auto* in = const_cast<std::byte*>(description.in.data());
+  std::byte* out = description.out.data();
+  const std::size_t given = sends ? description.in.size() : 0, room = receives ? description.out.size() : 0;
+
+  call = {{.root = description.root, .collective = kind, .form = form}};
+  buffers = {{{in}}, {{out}}};
+  if (given > 0 && room > 0 && std::less()(in, out + room) && std::less()(out, in + given)) {
+    call.in_place = in == out && (reduces(kind) || kind == alltoall);
+    if (!call.in_place) refuse(description, "the input and the output overlap");
+  }
+  std::uint64_t& bytes = call.signature.bytes;
+  const auto deal = [&](Blocks& blocks, const char* name, std::size_t size) {
+    expect(description, name, size, bytes * ranks);
+    blocks.stride = static_cast<std::int64_t>(bytes);
+  };
+  const auto cut = [&](Side& side, Blocks& blocks, Counts counts, const char* name, std::size_t size) {
+    if (std::ssize(counts) != ranks) refuse(description, "there are {} counts for {} ranks", counts.size(), ranks);
+    side.lengths.clear();
+    side.views.clear();
+    std::size_t total = 0;
+    for (const std::size_t count : counts) {
+      if (count > (size - total) / description.element_bytes)
+        refuse(description, "the counts add up to more than the {} has", name);
+      side.views.push_back({blocks.first.address + total});
+      total += side.lengths.emplace_back(count * description.element_bytes);
+    }
+    expect(description, name, size, total);
+    blocks.table = side.views.data();
+    return std::span<const std::uint64_t>(side.lengths);
+  };
+  const auto single = [](Side& side, std::uint64_t length) {
+    return std::span<const std::uint64_t>(side.lengths = {length});
+  };
+
+  switch (kind) {
+    case barrier: break;
+    case bcast: bytes = room; break;
+    case gather:
+    case allgather:
+      bytes = given;
+      if (receives) deal(buffers.output, "output", room);
+      break;
+    case scatter:
+      bytes = room;
+      if (sends) deal(buffers.input, "input", given);
+      break;
+    case alltoall:
+      bytes = given / description.element_bytes / ranks * description.element_bytes;
+      deal(buffers.input, "input", given);
+      deal(buffers.output, "output", room);
+      break;
+    case gatherv:
+    case allgatherv:
+      call.sent = single(input_, given);
+      if (receives) call.received = cut(output_, buffers.output, description.out_counts, "output", room);
+      if (receives) expect(description, "input", given, call.received[me]);
+      if (kind == allgatherv) bytes = room;
+      break;
+    case scatterv:
+      call.received = single(output_, room);
+      if (sends) call.sent = cut(input_, buffers.input, description.in_counts, "input", given);
+      if (sends) expect(description, "output", room, call.sent[me]);
+      break;
+    case alltoallv:
+    case alltoallw:
+      call.sent = cut(input_, buffers.input, description.in_counts, "input", given);
+      call.received = cut(output_, buffers.output, description.out_counts, "output", room);
+      expect(description, "rank's own output block", call.received[me], call.sent[me]);
+      break;
+    case reduce_scatter_block:
+      bytes = room;
+      expect(description, "input", given, bytes * ranks);
+      break;
+    case reduce_scatter:
+      bytes = given;
+      call.received = cut(input_, buffers.input, description.in_counts, "input", given);
+      buffers.input.table = nullptr;
+      expect(description, "output", room, call.received[me]);
+      break;
+    case reduce:
+    case allreduce:
+    case scan:
+    case exscan:
+      bytes = given;
+      if (receives) expect(description, "output", room, given);
+  }
+  if (!reduces(kind)) return;
+  call.reduction = find_reduction(description.type, description.op);
+  if (call.reduction == nullptr || call.reduction->element_bytes != description.element_bytes)
+    refuse(description, "{} is not defined on {}", name_of(description.op), name_of(description.type));
+  call.signature.type = description.type;
+  call.signature.op = description.op;
+}
+
+}  // namespace tutti

@@ -1,0 +1,30 @@
+// From a Description to a Call and its Buffers.
+#pragma once
+
+#include <vector>
+
+#include "engine/buffers.hpp"
+#include "schedule/call.hpp"
+#include "tutti/collectives.hpp"
+
+namespace tutti {
+
+/// Owns the tables that its call and buffers point into, and keeps them for the next.
+class Binding {
+ public:
+  /// Throws Error::Kind::argument if the buffers do not fit the collective.
+  void bind(const Description& description, Form form, Rank me, int ranks);
+
+  Call call;
+  Buffers buffers;
+
+ private:
+  struct Side {
+    std::vector<std::uint64_t> lengths;
+    std::vector<View> views;
+  };
+
+  Side input_, output_;
+};
+
+}  // namespace tutti

@@ -1,0 +1,141 @@
+#include "tutti/communicator.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "api/binding.hpp"
+#include "communicator/census.hpp"
+#include "communicator/team.hpp"
+#include "schedule/hash.hpp"
+
+namespace tutti {
+namespace {
+
+/// What a communicator shares with those made from it, and with their requests.
+struct Family {
+  Family(std::shared_ptr<Fabric> network, const SettingValues& values)
+      : fabric(std::move(network)), runtime(*fabric, agreed_settings(*fabric, values), {.concurrent = true}) {}
+
+  std::shared_ptr<Fabric> fabric;
+  Runtime runtime;
+};
+
+template <class Action>
+auto in_words(const Action& action) {
+  try {
+    return action();
+  } catch (const Failure& failure) {
+    throw failure.dispute.to_error("this communicator", false);
+  }
+}
+
+}  // namespace
+
+struct Request::State {
+  std::shared_ptr<Family> family;
+  Binding binding;
+  Pending pending;
+
+  ~State() {
+    if (!pending.is_over()) pending.wait();
+    pending.clear();
+  }
+};
+
+Request::Request() = default;
+Request::Request(Request&&) noexcept = default;
+Request& Request::operator=(Request&&) noexcept = default;
+Request::~Request() = default;
+
+void Request::wait() {
+  if (!state_) return;
+  state_->pending.wait();
+  in_words([&] { state_->pending.check(); });
+}
+
+bool Request::test() {
+  if (state_ && !state_->pending.test()) return false;
+  wait();
+  return true;
+}
+
+void Request::then(std::function<void()> callback) {
+  if (state_ && state_->pending.then(callback)) return;
+  if (state_) state_->pending.wait();  // For earlier callbacks, at most.
+  callback();
+}
+
+void Request::start() {
+  if (!state_ || state_->binding.call.signature.form != Form::persistent || !state_->pending.is_over())
+    throw Error(Error::Kind::argument, "Request::start needs a persistent collective that is not running");
+  in_words([&] { state_->pending.start(); });
+}
+
+struct Communicator::State {
+  State(std::shared_ptr<Family> shared, std::uint64_t name, std::shared_ptr<Group> members)
+      : family(std::move(shared)),
+        id(name),
+        group(std::move(members)),
+        team(std::make_shared<Team>(family->runtime, id, group)) {}
+
+  std::shared_ptr<Family> family;
+  std::uint64_t id, creations = 0;
+  std::shared_ptr<Group> group;
+  std::shared_ptr<Team> team;
+  Binding binding;
+};
+
+Communicator::Communicator(std::shared_ptr<Fabric> fabric, const SettingValues& settings) {
+  const auto family = std::make_shared<Family>(std::move(fabric), settings);
+  state_ = std::make_unique<State>(family, mix(0, 1), family->runtime.world());
+}
+
+Communicator::Communicator(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Communicator::Communicator(Communicator&&) noexcept = default;
+Communicator& Communicator::operator=(Communicator&&) noexcept = default;
+Communicator::~Communicator() = default;
+
+Rank Communicator::rank() const { return state_->team->rank(); }
+int Communicator::size() const { return state_->team->size(); }
+
+void Communicator::submit(const Description& call) {
+  Binding& binding = state_->binding;
+  binding.bind(call, Form::blocking, rank(), size());
+  in_words([&] { state_->team->run(binding.call, binding.buffers); });
+}
+
+Request Communicator::prepare(const Description& call, bool persistent) {
+  Request request;
+  request.state_ = std::make_unique<Request::State>();
+  Request::State& state = *request.state_;
+  state.family = state_->family;
+  state.binding.bind(call, persistent ? Form::persistent : Form::nonblocking, rank(), size());
+  in_words([&] {
+    state_->team->prepare(state.pending, state.binding.call, state.binding.buffers);
+    if (!persistent) state.pending.start();
+  });
+  return request;
+}
+
+Communicator Communicator::split(int colour, int key) {
+  struct Wish {
+    int colour, key;
+    Rank rank;
+  };
+  const Wish own = {colour, key, rank()};
+  std::vector<Wish> wishes(size());
+  allgather(std::span(&own, 1), wishes);
+  std::erase_if(wishes, [&](const Wish& wish) { return wish.colour != colour; });
+  std::stable_sort(wishes.begin(), wishes.end(), [](const Wish& a, const Wish& b) { return a.key < b.key; });
+  std::vector<Process> processes(wishes.size());
+  std::transform(wishes.begin(), wishes.end(), processes.begin(),
+                 [&](const Wish& wish) { return state_->group->members().processes[wish.rank]; });
+  const std::uint64_t id = mix(mix(state_->id, ++state_->creations), processes.front());
+  return Communicator(std::make_unique<State>(state_->family, id, state_->family->runtime.group(std::move(processes))));
+}
+
+Communicator Communicator::duplicate() {
+  return Communicator(std::make_unique<State>(state_->family, mix(state_->id, ++state_->creations), state_->group));
+}
+
+}  // namespace tutti

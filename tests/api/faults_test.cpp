@@ -1,0 +1,141 @@
+// Mistakes get an error that names their cause, on every rank that would otherwise wait.
+#include <gtest/gtest.h>
+
+#include <latch>
+
+#include "trial.hpp"
+
+namespace tutti::test {
+namespace {
+
+template <class Action>
+std::string error_of(const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+void expect_in(const std::string& text, std::initializer_list<const char*> parts) {
+  for (const char* part : parts)
+    EXPECT_NE(text.find(part), std::string::npos) << "'" << part << "' is not in: " << text;
+}
+
+/// Every rank must learn of it, early and late in a communicator's life, on one node and on several.
+void expect_dispute(const std::function<void(Communicator&)>& mistake, std::initializer_list<const char*> parts) {
+  for (const auto& [map, calls_before] : {std::pair("0", 0), std::pair("0", 10), std::pair("0,0,1", 10)})
+    run_threads(3,
+                [&, calls = calls_before](Communicator& comm) {
+                  for (int call = 0; call < calls; ++call) comm.barrier();
+                  const std::string text = error_of([&] {
+                    mistake(comm);
+                    comm.barrier();
+                  });
+                  expect_in(text, parts);
+                  expect_in(text, {"ranks disagree", "rank 2"});
+                  EXPECT_EQ(error_of([&] { comm.barrier(); }), text);
+                },
+                {{"node-map", map}});
+}
+
+TEST(Disagreement, AboutTheCollective) {
+  expect_dispute(
+      [](Communicator& comm) {
+        std::vector<int> data(100);
+        comm.rank() == 2 ? comm.barrier() : comm.broadcast(data, 0);
+      },
+      {"bcast (root 0, 400 bytes)", "barrier"});
+}
+
+TEST(Disagreement, AboutTheRootWithEverybodyWaiting) {
+  expect_dispute(
+      [](Communicator& comm) {
+        std::vector<int> data(1);
+        comm.broadcast(data, comm.rank() == 2 ? 0 : 2);
+      },
+      {"root 0", "root 2"});
+}
+
+TEST(Disagreement, AboutTheOperation) {
+  expect_dispute(
+      [](Communicator& comm) { static_cast<void>(comm.allreduce(1.0, comm.rank() == 2 ? Op::max : Op::sum)); },
+      {"sum of float64", "max of float64"});
+}
+
+TEST(Disagreement, AboutTheSizeOfAStartedCall) {
+  expect_dispute(
+      [](Communicator& comm) {
+        std::vector<float> data(comm.rank() == 2 ? 1 : 1000000);
+        comm.start().allreduce(data).wait();
+      },
+      {"iallreduce", "4 bytes", "4000000 bytes"});
+}
+
+TEST(Disagreement, AboutWhetherItBlocks) {
+  expect_dispute([](Communicator& comm) { comm.rank() == 2 ? comm.start().barrier().wait() : comm.barrier(); },
+                 {"ibarrier"});
+}
+
+TEST(Disagreement, AboutOneBlocksLength) {
+  for (const auto& [sent, expected] : {std::pair(3, 5), std::pair(0, 100000), std::pair(100000, 0)})
+    expect_dispute(
+        [sent = sent, expected = expected](Communicator& comm) {
+          const std::vector<std::size_t> counts = {1, 1, static_cast<std::size_t>(expected)};
+          std::vector<char> in(comm.rank() == 2 ? sent : 1), out(2 + expected);
+          comm.gather(in, out, counts, 0);
+        },
+        {"gatherv"});
+}
+
+TEST(Faults, AnExceptionInOneThreadEndsAll) {
+  for (const char* map : {"0", "0,1,2"})
+    EXPECT_THROW(run_threads(3,
+                             [](Communicator& comm) {
+                               if (comm.rank() == 1) throw std::range_error("mine");
+                               comm.barrier();
+                             },
+                             {{"node-map", map}}),
+                 std::range_error);
+}
+
+TEST(Faults, ARankThatHasLeftEndsTheWait) {
+  expect_in(error_of([] { run_threads(2, [](Communicator& comm) { comm.rank() == 0 ? comm.barrier() : void(); }); }),
+            {"rank 1 has died or left", "barrier"});
+}
+
+TEST(Faults, ATimeoutNamesTheRanksThatNeverArrived) {
+  for (const char* map : {"0", "0,0,1,1,2"}) {
+    std::latch timed_out(3);
+    run_threads(5,
+                [&](Communicator& comm) {
+                  if (comm.rank() == 1 || comm.rank() == 3) return timed_out.wait();
+                  expect_in(error_of([&] { static_cast<void>(comm.allreduce(1)); }),
+                            {"timed out in allreduce", "ranks 1, 3 never arrived"});
+                  timed_out.count_down();
+                },
+                {{"node-map", map}, {"timeout", "0.05"}});
+  }
+}
+
+TEST(Faults, BadArgumentsAreRefusedAndHarmNothing) {
+  run_threads(2, [](Communicator& comm) {
+    std::vector<float> three(3), four(4);
+    expect_in(error_of([&] { comm.allreduce(three, four); }), {"allreduce: the output has 4 elements and must have 3"});
+    expect_in(error_of([&] { comm.alltoall(three, three); }), {"has 3 elements and must have 2"});
+    expect_in(error_of([&] { comm.broadcast(three, 2); }), {"the root is 2 in a communicator of 2 ranks"});
+    expect_in(error_of([&] { comm.allreduce(three, Op::bit_or); }), {"bit_or is not defined on float32"});
+    expect_in(error_of([&] { comm.allgather(std::span(four).first(2), four); }), {"overlap"});
+    expect_in(error_of([&] {
+                comm.allgather(three, four, std::vector<std::size_t>{3, SIZE_MAX});
+              }),
+              {"counts add up to more"});
+    expect_in(error_of([&] { comm.start().barrier().start(); }), {"persistent"});
+    EXPECT_EQ(comm.allreduce(1), 2);
+  });
+  expect_in(error_of([] { run_threads(2, [](Communicator&) {}, {{"timeuot", "1"}}); }), {"did you mean 'timeout'"});
+}
+
+}  // namespace
+}  // namespace tutti::test

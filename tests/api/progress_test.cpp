@@ -1,0 +1,163 @@
+// Who must go on while others are elsewhere. The ranks signal each other outside Tutti, so a fault is a hang.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <latch>
+#include <list>
+#include <thread>
+
+#include "trial.hpp"
+
+namespace tutti::test {
+namespace {
+
+using enum Collective;
+
+/// More than a window, and more than a rank's slots.
+constexpr std::size_t kLong = 1 << 20;
+
+TEST(Progress, AStartedCollectiveEndsWithNoFurtherCall) {
+  for (const char* map : {"0", "0,1,0"})
+    for (const std::size_t elements : {std::size_t{1}, kLong})
+      run_threads(3,
+                  [&](Communicator& comm) {
+                    Trial trial(comm, 1, elements, allreduce);
+                    std::latch over(1);
+                    Request request = trial.begin(Manner::started);
+                    request.then([&] { over.count_down(); });
+                    over.wait();
+                    trial.check();
+                  },
+                  {{"node-map", map}});
+}
+
+TEST(Progress, TheHelperWakesFromItsDeepestSleep) {
+  run_threads(2, [](Communicator& comm) {
+    for (int round = 0; round < 2; ++round) {
+      std::latch over(1);
+      Request request = comm.start().barrier();
+      request.then([&] { over.count_down(); });
+      over.wait();
+      EXPECT_TRUE(request.test());
+      std::this_thread::sleep_for(std::chrono::milliseconds(130 + 20 * comm.rank()));
+    }
+  });
+}
+
+TEST(Progress, StartingNeverWaitsForAnotherRank) {
+  std::latch started(1);
+  run_threads(2, [&](Communicator& comm) {
+    if (comm.rank() == 1) started.wait();
+    Communicator fresh = comm.duplicate();
+    std::list<Trial> trials;
+    std::vector<Request> requests(1000);  // More notes than an inbox holds.
+    for (Request& request : requests) request = trials.emplace_back(fresh, trials.size(), 3000).begin(Manner::started);
+    if (comm.rank() == 0) started.count_down();
+    for (auto request = requests.rbegin(); request != requests.rend(); ++request) request->wait();
+    for (const Trial& trial : trials) trial.check();
+  });
+}
+
+TEST(Progress, SlotsFullOfDataThatNobodyReadsDoNotStopAnotherCall) {
+  run_threads(3, [](Communicator& comm) {
+    Communicator other = comm.duplicate();
+    std::list<Trial> unread;
+    std::list<Request> requests;
+    const auto start_unread = [&] {
+      for (int i = 0; i < 12; ++i)
+        requests.push_back(unread.emplace_back(other, i, kLong / 8, allgather).begin(Manner::started));
+    };
+    if (comm.rank() == 0) start_unread();
+    if (comm.rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    for (const Collective kind : {allreduce, alltoall, bcast, scan, gather})
+      Trial(comm, 7, kLong / 4, kind).run(Manner::blocking);
+    if (comm.rank() != 0) start_unread();
+    requests.clear();
+    for (const Trial& trial : unread) trial.check();
+  });
+}
+
+TEST(Progress, PersistentCollectivesStartInAnyOrder) {
+  for (const char* map : {"0", "0,1,0"})
+    run_threads(3,
+                [](Communicator& comm) {
+                  std::list<Trial> trials;
+                  std::vector<Request> requests(24);
+                  for (Request& request : requests)
+                    request = trials
+                                  .emplace_back(comm, trials.size(), kLong / 8,
+                                                trials.size() % 2 == 0 ? allgather : reduce_scatter_block)
+                                  .begin(Manner::persistent);
+                  for (std::size_t i = 0; i < requests.size(); ++i)
+                    requests[(i * (6 * comm.rank() + 1) + comm.rank()) % requests.size()].start();
+                  for (Request& request : requests) request.wait();
+                  for (const Trial& trial : trials) trial.check();
+                },
+                {{"node-map", map}});
+}
+
+TEST(Progress, AStalledRankDelaysOnlyThoseThatNeedItsData) {
+  // The stalled rank is a leaf: on its parent's node, or alone on its own.
+  for (const char* map : {"0", "0,0,1,1,1", "0,1,2,3,4"}) {
+    std::latch others_have_it(3);
+    run_threads(5,
+                [&](Communicator& comm) {
+                  std::vector<int> data(kLong, comm.rank() == 0 ? 7 : 0);
+                  if (comm.rank() == 4) others_have_it.wait();
+                  Request request = comm.start().broadcast(data, 0);
+                  // A rank that feeds the stalled one has the data long before its own part is over.
+                  const bool feeds_stalled =
+                      comm.rank() == 0 || (comm.rank() == 2 && std::string_view(map) == "0,0,1,1,1");
+                  if (!feeds_stalled) request.wait();
+                  if (comm.rank() != 0 && comm.rank() != 4) others_have_it.count_down();
+                  request.wait();
+                  EXPECT_EQ(data, std::vector(kLong, 7));
+                },
+                {{"node-map", map}, {"algorithm", "bcast=tree"}, {"network-shape", "flat"}});
+  }
+}
+
+TEST(Progress, MoreThreadsThanDesksMakeShortCallsAtOnce) {
+  constexpr int kThreads = 12;
+  std::latch posted(kThreads);
+  run_threads(3, [&](Communicator& comm) {
+    std::list<Communicator> own;
+    for (int i = 0; i < kThreads; ++i)
+      for (Communicator& one = own.emplace_back(comm.duplicate()); const int call : {0, 1, 2})
+        EXPECT_EQ(one.allreduce(call), 3 * call);
+    std::list<std::jthread> threads;
+    for (Communicator& one : own)
+      threads.emplace_back([&, first = threads.size() * 100] {
+        // Every thread of rank 0 holds a payload that its peers have yet to read.
+        comm.rank() == 0 ? posted.count_down() : posted.wait();
+        if (comm.rank() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(30));
+        Trial(one, first, 200, allgather).run(Manner::blocking);
+        for (std::uint64_t seed = first; seed < first + 30; ++seed)
+          Trial(one, seed, 5000).run(static_cast<Manner>(seed % 4 / 3));
+      });
+  });
+}
+
+TEST(Progress, ARootRunsOnlySoFarAheadOfItsReaders) {
+  for (const char* map : {"0", "0,1"}) {
+    constexpr int kCalls = 20000;
+    std::atomic<int> sent = 0;
+    run_threads(2,
+                [&](Communicator& comm) {
+                  for (int call = 0; call < kCalls; ++call) {
+                    std::array value = {comm.rank() == 0 ? call : -1};
+                    if (comm.rank() == 1 && call == 10) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+                    comm.broadcast(value, 0);
+                    ASSERT_EQ(value[0], call);
+                    if (comm.rank() == 0) sent = call;
+                    if (comm.rank() == 1) {
+                      ASSERT_LT(sent - call, 3000);
+                    }
+                  }
+                },
+                {{"node-map", map}});
+  }
+}
+
+}  // namespace
+}  // namespace tutti::test
