@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <type_traits>
@@ -26,6 +27,9 @@ concept OutputFor = Buffer<R> && std::ranges::borrowed_range<R> && std::ranges::
 /// A number of elements for each rank. The blocks lie end to end.
 using Counts = std::span<const std::size_t>;
 
+/// How floating-point data is narrowed on its way between nodes. docs/compression.md gives each format's error.
+enum class Format : std::uint8_t { none, fp32, bf16, fp16, fp8, int8 };
+
 /// A call with its element type erased.
 struct Description {
   Collective collective;
@@ -34,20 +38,28 @@ struct Description {
   std::span<std::byte> out{};
   Rank root = 0;
   Counts in_counts{}, out_counts{};
-  Type type{};
+  Type type{};  ///< For data that is only moved, it matters only to compression.
   Op op{};
+  std::optional<Format> format{};  ///< In place of the communicator's settings.
 };
+
+template <class Calls, bool outlasts_call>
+class Compressed;
 
 /// Every rank of a communicator makes the same calls in the same order. A buffer that a rank does not use may be empty.
 /// Buffers must not overlap, except that a reduction or an alltoall may be given the same one twice.
 template <class Self, bool outlasts_call>
 class Collectives {
  public:
+  /// As in `comm.compressed(Format::bf16).allreduce(in, out)`. All ranks name the same format.
+  auto compressed(Format format) { return Compressed<Self, outlasts_call>(static_cast<Self&>(*this), format); }
+
   auto barrier() { return submit({Collective::barrier}); }
 
   template <OutputFor Data>
   auto broadcast(Data&& data, Rank root) {
-    return submit({Collective::bcast, sizeof(ElementOf<Data>), {}, std::as_writable_bytes(std::span(data)), root});
+    std::span<const ElementOf<Data>> nothing;
+    return move<Data>(Collective::bcast, nothing, data, root);
   }
 
   /// The root's `out` gets every rank's `in`, in rank order.
@@ -132,13 +144,15 @@ class Collectives {
   static Description describe(Collective collective, In& in, Out& out, Rank root, Counts in_counts, Counts out_counts) {
     static_assert(!outlasts_call || std::ranges::borrowed_range<Given>,
                   "the input would be destroyed while it is in use");
-    return {collective,
-            sizeof(ElementOf<In>),
-            std::as_bytes(std::span(in)),
-            std::as_writable_bytes(std::span(out)),
-            root,
-            in_counts,
-            out_counts};
+    Description call = {collective,
+                        sizeof(ElementOf<In>),
+                        std::as_bytes(std::span(in)),
+                        std::as_writable_bytes(std::span(out)),
+                        root,
+                        in_counts,
+                        out_counts};
+    if constexpr (Reducible<ElementOf<In>>) call.type = detail::type_of<ElementOf<In>>();
+    return call;
   }
   template <class Given, class In, class Out>
   auto move(Collective collective, In& in, Out& out, Rank root = 0, Counts in_counts = {}, Counts out_counts = {}) {
@@ -148,10 +162,24 @@ class Collectives {
   auto fold(Collective collective, In& in, Out& out, Op op, Rank root = 0, Counts counts = {}) {
     static_assert(Reducible<ElementOf<In>>, "tutti/elements.hpp lists the types that can be reduced");
     Description call = describe<Given>(collective, in, out, root, counts, {});
-    call.type = detail::type_of<ElementOf<In>>();
     call.op = op;
     return submit(call);
   }
+};
+
+template <class Calls, bool outlasts_call>
+class Compressed : public Collectives<Compressed<Calls, outlasts_call>, outlasts_call> {
+ public:
+  Compressed(Calls& calls, Format format) : calls_(calls), format_(format) {}
+
+  auto submit(Description call) {
+    call.format = format_;
+    return calls_.submit(call);
+  }
+
+ private:
+  Calls& calls_;
+  Format format_;
 };
 
 }  // namespace tutti

@@ -39,6 +39,7 @@ struct Job {
   [[nodiscard]] int node() const { return layout.node_of(me); }
   [[nodiscard]] Rank root() const { return call.signature.root; }
   [[nodiscard]] std::uint64_t bytes() const { return call.signature.bytes; }
+  [[nodiscard]] Encoding wire() const { return call.signature.wire; }
 
   [[nodiscard]] static Region output(int block, std::uint64_t bytes) { return {Storage::output, block, 0, bytes}; }
   [[nodiscard]] Region output(int block) const { return output(block, call.output_bytes(block)); }
@@ -63,8 +64,8 @@ struct Problem {
 };
 
 struct Algorithm {
-  /// The options that the selector varies.
-  enum Tunes : std::uint8_t { kNothing = 0, kLeaders = 1, kRadix = 2, kInside = 4, kChains = 8 };
+  /// The options that the selector varies, and whether it may be given a compressed call.
+  enum Tunes : std::uint8_t { kNothing = 0, kLeaders = 1, kRadix = 2, kInside = 4, kChains = 8, kCasts = 16 };
 
   std::string_view name;
   std::span<const Collective> collectives;
@@ -77,7 +78,7 @@ struct Algorithm {
     return std::find(collectives.begin(), collectives.end(), collective) != collectives.end();
   }
   [[nodiscard]] Schedule build(const Job& job) const {
-    ScheduleBuilder schedule(job.ranks(), job.options.pacing, job.call.reduction);
+    ScheduleBuilder schedule(job.ranks(), job.options.pacing, job.call.reduction, job.wire() != Encoding::exact);
     write(schedule, job);
     return std::move(schedule).finish();
   }

@@ -7,13 +7,15 @@
 namespace tutti {
 
 void LeaderAllgather::write(ScheduleBuilder& schedule, const Job& job) {
-  const Value own = ScheduleBuilder::read(job.contribution());
+  const Value own =
+      schedule.cast(ScheduleBuilder::read(job.contribution()), job.call.travels_as(job.contribution().bytes));
   Forest forest(schedule, job);
   for (int position = 0; position < job.ranks(); ++position) {
     const Rank rank = job.layout.rank_at(position);
     if (job.call.output_bytes(rank) == 0) continue;
     forest.add_piece_of(rank, job.output(rank));
     Piece& piece = forest.pieces.back();
+    piece.encoding = job.call.travels_as(piece.region.bytes);
     if (rank == job.me) piece.value = own;
     forest.pass(piece, rank, forest.owner(piece));
   }

@@ -12,7 +12,7 @@ void TreeBroadcast::write(ScheduleBuilder& schedule, const Job& job) {
   if (job.me == job.root()) forest.read();
   forest.spread_across();
   forest.spread_in_node();
-  forest.store();
+  if (job.me != job.root()) forest.store();
 }
 
 std::optional<Cost> TreeBroadcast::estimate(const Problem& problem) {
@@ -33,7 +33,7 @@ void SpreadBroadcast::write(ScheduleBuilder& schedule, const Job& job) {
   if (job.me == job.root()) forest.read();
   forest.spread_across(home);
   forest.spread_in_node();
-  forest.store();
+  if (job.me != job.root()) forest.store();
 }
 
 std::optional<Cost> SpreadBroadcast::estimate(const Problem& problem) {

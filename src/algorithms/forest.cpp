@@ -31,7 +31,9 @@ void Forest::cut(const Region& whole, std::span<const int> owners) {
   const std::uint64_t lanes = job_.options.leaders, shares = dealt.count(), units = lanes * shares;
   // Pieces that start on a cache line keep two leaders off the same one.
   const std::uint64_t element = job_.call.reduction != nullptr ? job_.call.reduction->element_bytes : 1;
-  const std::uint64_t grain = whole.bytes >= std::max(lanes, shares) * element * 1024 ? element * 64 : element;
+  std::uint64_t grain = whole.bytes >= std::max(lanes, shares) * element * 1024 ? element * 64 : element;
+  const Encoding encoding = job_.call.reduction != nullptr ? job_.wire() : job_.call.travels_as(whole.bytes);
+  if (encoding != Encoding::exact) grain = kLabelledGrain;
   const std::uint64_t grains = (whole.bytes + grain - 1) / grain;
   pieces.reserve(dealt.pieces(job_.options.leaders));
   // The lanes and the shares each cut the whole evenly, and a piece is where one of each overlap.
@@ -41,7 +43,8 @@ void Forest::cut(const Region& whole, std::span<const int> owners) {
     const std::uint64_t grains_so_far = grains / units * unit + (grains % units * unit + units - 1) / units;
     const std::uint64_t end = std::min(grains_so_far * grain, whole.bytes);
     if (end > offset || pieces.empty())
-      pieces.push_back({whole.part(offset, end - offset), static_cast<int>(lane), owners[share % dealt.owners]});
+      pieces.push_back(
+          {whole.part(offset, end - offset), static_cast<int>(lane), owners[share % dealt.owners], encoding});
     offset = end;
   }
   if (dealt.each > 1)
@@ -57,7 +60,9 @@ void Forest::add_piece_of(Rank rank, const Region& region) {
 }
 
 void Forest::read() {
-  for (Piece& piece : pieces) piece.value = ScheduleBuilder::read(piece.region);
+  for (Piece& piece : pieces)
+    piece.value = schedule_.cast(ScheduleBuilder::read(piece.region),
+                                 job_.call.reduction == nullptr ? piece.encoding : Encoding::exact);
 }
 
 const Tree& Forest::node_tree(int lane) {
@@ -95,13 +100,14 @@ Value Forest::fold(Encoding encoding) {
   return schedule_.reduce(terms_, encoding);
 }
 
-void Forest::reduce_up(Piece& piece, const Tree& tree, int own_position) {
+void Forest::reduce_up(Piece& piece, const Tree& tree, int own_position, Encoding terms, Encoding total) {
+  piece.value = schedule_.cast(*piece.value, terms);
   if (!tree.children.empty()) {
     parts_.emplace_back(own_position, *piece.value);
     for (const Tree::Branch& child : tree.children)
-      parts_.emplace_back(child.positions.first, schedule_.receive(child.rank, piece.region.bytes,
-                                                                   child.leaf ? Encoding::exact : schedule_.partial()));
-    piece.value = fold(tree.parent == kNoRank ? Encoding::exact : schedule_.partial());
+      parts_.emplace_back(child.positions.first,
+                          schedule_.receive(child.rank, piece.region.bytes, child.leaf ? terms : schedule_.partial()));
+    piece.value = fold(tree.parent == kNoRank ? total : schedule_.partial());
   }
   if (tree.parent == kNoRank) return;
   schedule_.send(*piece.value, tree.parent);
@@ -110,13 +116,20 @@ void Forest::reduce_up(Piece& piece, const Tree& tree, int own_position) {
 
 void Forest::reduce_in_node() {
   const int position = job_.layout.position_of(job_.me);
-  stage(true, [&](Piece& piece) { reduce_up(piece, node_tree(piece.lane), position); });
+  const bool alone = job_.layout.nodes() == 1;
+  stage(true, [&](Piece& piece) {
+    reduce_up(piece, node_tree(piece.lane), position, alone ? job_.wire() : Encoding::exact,
+              alone ? piece.encoding : job_.wire());
+  });
 }
 
 void Forest::reduce_across() {
+  if (job_.layout.nodes() == 1) return;
   // In a flat tree two leaders exchange the pieces of one owner only, so they need not agree on the owners' order.
   stage(job_.options.network.nests() && job_.options.network.depth(job_.layout.nodes()) == 1, [&](Piece& piece) {
-    if (leads(piece)) reduce_up(piece, network_tree(piece.lane, piece.owner), job_.layout.node(job_.node()).first);
+    if (leads(piece))
+      reduce_up(piece, network_tree(piece.lane, piece.owner), job_.layout.node(job_.node()).first, job_.wire(),
+                piece.encoding);
   });
 }
 
@@ -145,7 +158,7 @@ void Forest::spread_across(int skipped) {
   stage(false, [&](Piece& piece) {
     if (!leads(piece) || job_.node() == skipped) return;
     const Tree& tree = network_tree(piece.lane, piece.owner, skipped);
-    if (tree.parent != kNoRank) piece.value = schedule_.receive(tree.parent, piece.region.bytes);
+    if (tree.parent != kNoRank) piece.value = schedule_.receive(tree.parent, piece.region.bytes, piece.encoding);
     // A step for each child, so that each is fed at its own pace.
     for (const Tree::Branch& child : tree.children) schedule_.send(*piece.value, child.rank);
   });
@@ -155,7 +168,7 @@ void Forest::spread_in_node() {
   std::vector<Rank> readers;
   stage(true, [&](Piece& piece) {
     const Tree& tree = node_tree(piece.lane);
-    if (tree.parent != kNoRank) piece.value = schedule_.receive(tree.parent, piece.region.bytes);
+    if (tree.parent != kNoRank) piece.value = schedule_.receive(tree.parent, piece.region.bytes, piece.encoding);
     // The children of one round are the same in every lane's tree, so their short pieces can travel together.
     for (std::size_t i = 0; i < tree.children.size(); ++i) {
       readers.push_back(tree.children[i].rank);
@@ -168,7 +181,7 @@ void Forest::spread_in_node() {
 
 void Forest::pass(Piece& piece, Rank from, Rank to) {
   if (from == to) return;
-  if (job_.me == to) piece.value = schedule_.receive(from, piece.region.bytes);
+  if (job_.me == to) piece.value = schedule_.receive(from, piece.region.bytes, piece.encoding);
   if (job_.me != from) return;
   schedule_.send(*piece.value, to);
   piece.value.reset();

@@ -16,7 +16,8 @@ struct Piece {
   Region region;  ///< Where it lies in the input or will lie in the output.
   int lane = 0;
   int owner = 0;
-  std::optional<Value> value{};  ///< What this rank holds of it.
+  Encoding encoding = Encoding::exact;  ///< In which it travels once it is complete.
+  std::optional<Value> value{};         ///< What this rank holds of it.
 };
 
 /// Equal parts of a buffer, dealt in turn to the first `owners` of the nodes that may own some.
@@ -42,7 +43,7 @@ class Forest {
   void cut(const Region& whole, std::span<const int> owners);
   /// Adds a piece that is owned by the node of `rank`, in the lane whose leader is nearest to it.
   void add_piece_of(Rank rank, const Region& region);
-  /// Gives each piece the value that its region holds at the start.
+  /// Gives each piece the value that its region holds at the start, narrowed if it is complete already.
   void read();
 
   /// Afterwards only the leaders hold a piece: the total of their node.
@@ -72,7 +73,8 @@ class Forest {
   /// Visits the pieces, those of the next node first if `rotated`, so that nodes do not all serve the same one first.
   template <class Visit>
   void stage(bool rotated, const Visit& visit);
-  void reduce_up(Piece& piece, const Tree& tree, int own_position);
+  /// Terms that are not `exact` are narrowed first, which needs a flat tree. The root's fold makes a `total`.
+  void reduce_up(Piece& piece, const Tree& tree, int own_position, Encoding terms, Encoding total);
   Value fold(Encoding encoding);
 
   ScheduleBuilder& schedule_;

@@ -21,11 +21,14 @@ void PairwiseAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
       schedule.store(block, job.output(peer));
       continue;
     }
-    if (block.region.bytes > 0) schedule.send(block, peer);
-    if (job.call.output_bytes(peer) == 0) continue;
-    const Value arrived = schedule.receive(peer, job.call.output_bytes(peer));
+    const bool remote = job.layout.node_of(peer) != job.node();
+    const auto encoding = [&](std::uint64_t bytes) { return job.call.travels_as(bytes, remote); };
+    if (block.region.bytes > 0) schedule.send(schedule.cast(block, encoding(block.region.bytes)), peer);
+    const std::uint64_t expected = job.call.output_bytes(peer);
+    if (expected == 0) continue;
+    const Value arrived = schedule.receive(peer, expected, encoding(expected));
     schedule.store(arrived, job.output(peer));
-    if (job.layout.node_of(peer) == job.node() || arrived.region.bytes <= job.options.pacing.segment_bytes) continue;
+    if (!remote || expected <= job.options.pacing.segment_bytes) continue;
     open.push_back(arrived.producer);
     if (open.size() <= kOpenTurns) continue;
     schedule.after(arrived.producer, open.front());

@@ -29,7 +29,10 @@ void DpmlReduceScatter::write(ScheduleBuilder& schedule, const Job& job) {
     const Rank rank = job.layout.rank_at(position);
     if (job.call.output_bytes(rank) == 0) continue;
     forest.add_piece_of(rank, job.input(0, offsets.back()).part(offsets[rank], job.call.output_bytes(rank)));
-    if (pieces.size() > 1 && absorb(pieces.end()[-2], pieces.back(), schedule.segment_bytes())) pieces.pop_back();
+    // Where the blocks of a compressed share start must not depend on the leaders.
+    if (pieces.size() > 1 && job.wire() == Encoding::exact &&
+        absorb(pieces.end()[-2], pieces.back(), schedule.segment_bytes()))
+      pieces.pop_back();
     if (job.layout.node_of(rank) == job.node()) neighbours.emplace_back(rank, pieces.size() - 1);
   }
   forest.read();

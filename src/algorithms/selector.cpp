@@ -52,19 +52,22 @@ std::vector<std::optional<NodeShapes>> node_shapes(const Algorithm& algorithm, c
 
 /// Long enough that a segment's overhead is small beside its transfer, and short enough that it stays in the level-2
 /// cache on its way through a rank.
-Pacing widest_pacing(const Layout& layout, const CostModel& model, const Preferences& preferences) {
+Pacing widest_pacing(const Layout& layout, const CostModel& model, const Preferences& preferences, bool compressed) {
   std::uint32_t segment = std::bit_floor(model.caches.level2 / 16);
   if (layout.nodes() > 1)
     segment = std::bit_ceil(static_cast<std::uint32_t>(
         std::clamp(8 * model.network.overhead / model.network.per_byte, double{32 << 10}, double{kMaxSegmentBytes})));
-  segment = std::clamp<std::uint32_t>(segment, 16 << 10, kMaxSegmentBytes);
+  segment = compressed ? kMaxSegmentBytes : std::clamp<std::uint32_t>(segment, 16 << 10, kMaxSegmentBytes);
   return {preferences.segment_bytes > 0 ? preferences.segment_bytes : segment, kWindow};
 }
 
-/// Shrinks the window, and then the segments, until a rank's sends fit its slots together.
-Pacing fitted(Pacing pacing, int streams, const Preferences& preferences) {
+/// Shrinks the window, and then the segments, until a rank's sends fit its slots together, and the windows of its
+/// `peers` on the network take no more than those of kMostPeers would.
+Pacing fitted(Pacing pacing, int streams, int peers, const Preferences& preferences) {
   const auto too_wide = [&] {
-    return std::uint64_t{pacing.segment_bytes} * pacing.window * streams > preferences.slot_bytes;
+    const std::uint64_t window_bytes = std::uint64_t{pacing.segment_bytes} * pacing.window;
+    return window_bytes * streams > preferences.slot_bytes ||
+           window_bytes * peers > std::uint64_t{kMaxSegmentBytes} * kWindow * kMostPeers;
   };
   while (too_wide() && pacing.window > 2) pacing.window /= 2;
   while (too_wide() && preferences.segment_bytes == 0 && pacing.segment_bytes > kLeastSegmentBytes)
@@ -72,29 +75,28 @@ Pacing fitted(Pacing pacing, int streams, const Preferences& preferences) {
   return pacing;
 }
 
-}  // namespace
+/// The rates that a compressed call's exact bytes see.
+CostModel narrowed(CostModel model, const Signature& signature) {
+  const Type type = reduces(signature.collective) ? signature.type : Type::float32;
+  const double ratio = static_cast<double>(encoded_bytes(type, signature.wire, kLabelledGrain)) / kLabelledGrain;
+  model.network.per_byte *= ratio;
+  model.stream_per_byte *= ratio;
+  return model;
+}
 
-std::vector<Choice> rank_choices(const Layout& layout, const Signature& signature, const CostModel& model,
+std::vector<Choice> list_choices(const Layout& layout, const Signature& signature, const CostModel& model,
                                  const Preferences& preferences) {
   const Collective collective = signature.collective;
-  if (preferences.offloaded && signature.form != Form::blocking && signature.bytes <= kOffloadedBytes &&
-      (collective == Collective::allreduce || collective == Collective::barrier)) {
-    Preferences by_leader = preferences;
-    by_leader.offloaded = false;
-    by_leader.leaders = 1;
-    by_leader.flat_inside = true;
-    std::string& name = by_leader.algorithm[static_cast<int>(collective)];
-    if (name.empty()) name = layout.nodes() > 1 ? "doubling" : "dpml";
-    return rank_choices(layout, signature, model, by_leader);
-  }
   const bool any_order = !reduces(collective) || find_reduction(signature.type, signature.op)->any_order;
   const bool summed = collective == Collective::allgatherv || collective == Collective::reduce_scatter;
   const double bytes = static_cast<double>(signature.bytes) / (summed ? layout.size() : 1);
-  const Pacing widest = widest_pacing(layout, model, preferences);
+  const Pacing widest = widest_pacing(layout, model, preferences, signature.wire != Encoding::exact);
 
   std::vector<Choice> choices;
   for (const Algorithm& algorithm : algorithms()) {
-    if (!algorithm.serves(collective)) continue;
+    if (!algorithm.serves(collective) ||
+        (signature.wire != Encoding::exact && (algorithm.tunes & Algorithm::kCasts) == 0))
+      continue;
     for (const int leaders : leader_counts(algorithm, layout, preferences))
       for (const Shape network : network_shapes(algorithm, layout, preferences, any_order))
         for (const auto& inside : node_shapes(algorithm, layout, preferences, leaders)) {
@@ -103,7 +105,8 @@ std::vector<Choice> rank_choices(const Layout& layout, const Signature& signatur
           if (!cost) continue;
           // Across nodes the network sets the pace, and short segments would cost more there than waiting for slots.
           options.pacing =
-              fitted(widest, std::min(cost->streams, layout.nodes() > 1 ? 16 : cost->streams), preferences);
+              fitted(widest, std::min(cost->streams, layout.nodes() > 1 ? 16 : cost->streams),
+                     (algorithm.tunes & Algorithm::kRadix) != 0 ? network.fan(layout.nodes()) : 0, preferences);
           choices.push_back({&algorithm, options, cost->seconds()});
         }
   }
@@ -112,6 +115,41 @@ std::vector<Choice> rank_choices(const Layout& layout, const Signature& signatur
     return std::pair(a.algorithm->name != wanted, a.seconds) < std::pair(b.algorithm->name != wanted, b.seconds);
   });
   return choices;
+}
+
+}  // namespace
+
+std::vector<Choice> rank_choices(const Layout& layout, const Signature& signature, const CostModel& model,
+                                 const Preferences& preferences) {
+  const Collective collective = signature.collective;
+  Preferences narrower = preferences;
+  if (preferences.offloaded && signature.form != Form::blocking && signature.bytes <= kOffloadedBytes &&
+      (collective == Collective::allreduce || collective == Collective::barrier)) {
+    narrower.leaders = 1;
+    narrower.flat_inside = true;
+    std::string& name = narrower.algorithm[static_cast<int>(collective)];
+    if (name.empty()) name = layout.nodes() > 1 ? "doubling" : "dpml";
+  }
+  if (signature.wire != Encoding::exact && reduces(collective)) {
+    // A partial sum would be narrowed again at each relay.
+    narrower.network = Shape{};
+    narrower.flat_inside |= layout.nodes() == 1;
+  }
+  return list_choices(layout, signature, narrowed(model, signature), narrower);
+}
+
+std::uint32_t longest_combined_block(const Layout& layout, const CostModel& model, const Preferences& preferences) {
+  constexpr std::uint32_t kShortest = 16, kMostBytesOfAll = 1 << 20;
+  if (layout.nodes() == 1 || !preferences.algorithm[static_cast<int>(Collective::alltoallv)].empty()) return 0;
+  std::uint32_t longest = 0;
+  for (std::uint32_t bytes = kShortest; std::uint64_t{bytes} * layout.size() <= kMostBytesOfAll; bytes *= 2) {
+    const auto choices = rank_choices(layout, {.bytes = bytes, .collective = Collective::alltoall}, model, preferences);
+    if (choices.size() < 2 || choices[0].algorithm->serves(Collective::alltoallv) ||
+        choices[0].seconds > 0.9 * choices[1].seconds)
+      break;
+    longest = bytes;
+  }
+  return longest;
 }
 
 std::string describe(const Choice& choice, const Layout& layout) {

@@ -34,6 +34,9 @@ struct Choice {
 std::vector<Choice> rank_choices(const Layout& layout, const Signature& signature, const CostModel& model,
                                  const Preferences& preferences);
 
+/// The longest block, a power of two, that an alltoall combines with others at a clear gain; zero if there is none.
+std::uint32_t longest_combined_block(const Layout& layout, const CostModel& model, const Preferences& preferences);
+
 /// As in "dpml, 4 leaders, flat across nodes".
 std::string describe(const Choice& choice, const Layout& layout);
 

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "communicator/compression.hpp"
 #include "engine/buffers.hpp"
 #include "schedule/call.hpp"
 #include "tutti/collectives.hpp"
@@ -14,6 +15,8 @@ class Binding {
  public:
   /// Throws Error::Kind::argument if the buffers do not fit the collective.
   void bind(const Description& description, Form form, Rank me, int ranks);
+  /// Afterwards, gives the call its wire format, if it has one.
+  void compress(const Description& description, Compression compression, int ranks, bool spans_nodes);
 
   Call call;
   Buffers buffers;
@@ -25,6 +28,7 @@ class Binding {
   };
 
   Side input_, output_;
+  std::vector<Type> types_;
 };
 
 }  // namespace tutti

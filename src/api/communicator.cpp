@@ -78,6 +78,11 @@ struct Communicator::State {
         group(std::move(members)),
         team(std::make_shared<Team>(family->runtime, id, group)) {}
 
+  void bind(Binding& to, const Description& call, Form form) const {
+    to.bind(call, form, team->rank(), team->size());
+    to.compress(call, family->runtime.settings().compression, team->size(), team->spans_nodes());
+  }
+
   std::shared_ptr<Family> family;
   std::uint64_t id, creations = 0;
   std::shared_ptr<Group> group;
@@ -100,7 +105,7 @@ int Communicator::size() const { return state_->team->size(); }
 
 void Communicator::submit(const Description& call) {
   Binding& binding = state_->binding;
-  binding.bind(call, Form::blocking, rank(), size());
+  state_->bind(binding, call, Form::blocking);
   in_words([&] { state_->team->run(binding.call, binding.buffers); });
 }
 
@@ -109,7 +114,7 @@ Request Communicator::prepare(const Description& call, bool persistent) {
   request.state_ = std::make_unique<Request::State>();
   Request::State& state = *request.state_;
   state.family = state_->family;
-  state.binding.bind(call, persistent ? Form::persistent : Form::nonblocking, rank(), size());
+  state_->bind(state.binding, call, persistent ? Form::persistent : Form::nonblocking);
   in_words([&] {
     state_->team->prepare(state.pending, state.binding.call, state.binding.buffers);
     if (!persistent) state.pending.start();

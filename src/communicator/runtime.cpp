@@ -35,6 +35,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   manners.crowded = census.crowded;
   manners.concurrent = conditions.concurrent;
   manners.helper = helper_style(fabric);
+  manners.tallies_wire = settings_.report;
   manners.timeout_seconds = settings_.timeout_seconds;
   manners.host_progress = [&fabric] { fabric.progress(); };
   manners.has_died = [this, ids = std::move(census.process_ids)](Process process) {

@@ -76,14 +76,26 @@ Shape shape(std::string_view text) {
   return all_shapes()[pick("shape", text, names)];
 }
 
-void set_disabled(Settings& settings, std::string_view list) {
-  settings.disabled.reset();
+std::bitset<kCollectives> collectives(std::string_view list, bool (*allowed)(Collective)) {
+  std::bitset<kCollectives> set;
   for (const std::string_view name : split(list, ',')) {
-    if (lower(name) == "all")
-      settings.disabled.set();
-    else
-      settings.disabled.set(static_cast<int>(parse_collective(name)));
+    if (lower(name) == "all") return set.set();
+    const Collective collective = parse_collective(name);
+    if (allowed != nullptr && !allowed(collective))
+      refuse(fmt::format("this does not apply to {}", name_of(collective)));
+    set.set(static_cast<int>(collective));
   }
+  return set;
+}
+
+void set_format(Settings& settings, std::string_view text) {
+  using enum Encoding;
+  settings.compression.format = std::array{
+      exact, fp32, bf16, fp16, fp8, int8}[pick("format", text, {"none", "fp32", "bf16", "fp16", "fp8", "int8"})];
+}
+
+void set_host_allreduce(Settings& settings, std::string_view text) {
+  settings.host_allreduce = pick("kind of leader", text, {"node", "socket"}) == 0 ? Level::node : Level::socket;
 }
 
 void set_algorithms(Settings& settings, std::string_view list) {
@@ -127,7 +139,17 @@ void set_segment(Settings& settings, std::string_view text) {
 constexpr Setting kTable[] = {
     {"report", "", "At exit, print the calls, bytes and time of each collective, and what went to the host MPI and why",
      [](Settings& s, std::string_view text) { s.report = flag(text); }},
-    {"disable", "COLLECTIVE,...", "Leave these collectives, or all, to the host MPI", set_disabled},
+    {"disable", "COLLECTIVE,...", "Leave these collectives, or all, to the host MPI",
+     [](Settings& s, std::string_view text) { s.disabled = collectives(text, nullptr); }},
+    {"compress", "FORMAT", "Send floating-point data between nodes as fp32, bf16, fp16, fp8 or int8; or none",
+     set_format},
+    {"max-error", "FRACTION", "Compress with the narrowest format whose error bound is at most this",
+     [](Settings& s, std::string_view text) { s.compression.max_error = number(text, 0.0, 1.0); }},
+    {"compress-only", "COLLECTIVE,...",
+     "Compress just these collectives, or all; bcast is compressed only if this names it",
+     [](Settings& s, std::string_view text) { s.compression.collectives = collectives(text, is_compressible); }},
+    {"compress-inside", "", "Compress between the ranks of one node too",
+     [](Settings& s, std::string_view text) { s.compression.inside = flag(text); }},
     {"timeout", "SECONDS", "End a call that has waited this long with an error that names the missing ranks",
      [](Settings& s, std::string_view text) { s.timeout_seconds = number(text, 0.0, 1e9); }},
     {"offload", "", "Run non-blocking collectives in the background across nodes too; raises MPI's thread level",
@@ -137,6 +159,9 @@ constexpr Setting kTable[] = {
        s.offload_cores = number(text, 0, 4096);
        s.preferences.offloaded = s.offload_cores > 0;
      }},
+    {"host-allreduce", "node|socket",
+     "Hand the leaders' step of a short allreduce to the host MPI, which may reduce in the network",
+     set_host_allreduce},
     {"profile", "FILE",
      "Take the machine's rates from a file that `tutti tune` wrote, instead of measuring at start-up",
      [](Settings& s, std::string_view text) { s.profile = text; }},

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "algorithms/selector.hpp"
+#include "communicator/compression.hpp"
 
 namespace tutti {
 
@@ -15,6 +16,9 @@ struct Settings {
   bool report = false;
   std::bitset<kCollectives> disabled;
   Preferences preferences;
+  Compression compression;
+  /// Whose leaders hand a short allreduce to the host MPI.
+  std::optional<Level> host_allreduce;
   std::string profile;
   /// Where to pretend that the ranks run, repeated as often as needed.
   std::vector<Place> node_map;

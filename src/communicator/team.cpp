@@ -27,7 +27,7 @@ Team::~Team() {
 
 void Team::end_call() {
   context_.end();
-  if (context_.sequence() == kCallsBeforeBoard && !is_persistent_call_) take_seat();
+  if (context_.sequence() >= kCallsBeforeBoard && std::exchange(wants_seat_, false)) take_seat();
 }
 
 void Team::take_seat() {
@@ -42,6 +42,7 @@ void Team::take_seat() {
 }
 
 void Team::run(const Call& call, const Buffers& buffers) {
+  if (call.signature.wire != Encoding::exact) return run_general(call, buffers, false);
   static constexpr auto kRunners = []<int... kinds>(std::integer_sequence<int, kinds...>) {
     return std::array{&Team::run<static_cast<Collective>(kinds)>...};
   }
@@ -67,7 +68,7 @@ void Team::prepare(Pending& pending, const Call& call, const Buffers& buffers) {
   // Ranks may start their persistent calls in any order, so each counts its starts by itself.
   context_.begin(call.signature);
   pending.team_ = std::make_shared<Team>(runtime_, mix(context_.id(), ~context_.sequence()), group_);
-  pending.team_->is_persistent_call_ = true;
+  pending.team_->wants_seat_ = false;
   end_call();
 }
 
@@ -110,8 +111,43 @@ void Team::skip(Collective collective, Rank root) {
 void Team::run_general(const Call& call, const Buffers& buffers, bool moves_nothing) {
   if (context_.has_failed()) throw Failure{context_.dispute()};
   context_.begin(call.signature);
-  if (!moves_nothing) run_schedule(call, buffers);
+  const Collective collective = call.signature.collective;
+  if ((collective == Collective::alltoallv || collective == Collective::alltoallw) && has_cells() &&
+      (*cells_)->are_due())
+    run_in_cells(call, buffers);
+  else if (!moves_nothing)
+    run_schedule(call, buffers);
   end_call();
+}
+
+bool Team::has_cells() {
+  if (!cells_) {
+    const std::uint32_t bytes =
+        longest_combined_block(group_->layout(), runtime_.model(), runtime_.settings().preferences);
+    cells_ = bytes > 0 ? std::make_unique<Cells>(size(), rank(), bytes) : nullptr;
+  }
+  return *cells_ != nullptr;
+}
+
+void Team::run_in_cells(const Call& call, const Buffers& buffers) {
+  Cells& cells = **cells_;
+  Buffers exchanged;
+  const Call exchange = cells.pack(call, buffers, exchanged);
+  run_schedule(exchange, exchanged);
+  try {
+    const Call rest = cells.unpack(call, buffers);
+    // A call of its own, so that its messages are not taken for the cells'.
+    context_.end();
+    context_.begin(call.signature);
+    run_schedule(rest, buffers);
+  } catch (const Cells::Mismatch& mismatch) {
+    runtime_.engine().fail(context_, {Dispute::Kind::lengths,
+                                      static_cast<std::uint32_t>(context_.sequence()),
+                                      {mismatch.sender, rank()},
+                                      {call.signature, call.signature},
+                                      {mismatch.sent, call.received[mismatch.sender]}});
+    throw Failure{context_.dispute()};
+  }
 }
 
 void Team::run_schedule(const Call& call, const Buffers& buffers) {
@@ -125,7 +161,7 @@ void Team::run_schedule(const Call& call, const Buffers& buffers) {
     recent->operation->schedule = {recent->program, &recent->program->schedule};
   }
   Operation& operation = *recent->operation;
-  operation.envelope = context_.envelope(call.signature);
+  operation.envelope = context_.envelope();
   operation.buffers = buffers;
   runtime_.engine().start(operation);
   runtime_.engine().wait(operation);

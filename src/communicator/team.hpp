@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "communicator/cells.hpp"
 #include "communicator/runtime.hpp"
 #include "communicator/short_path.hpp"
 
@@ -49,7 +50,9 @@ class Team : public std::enable_shared_from_this<Team> {
   [[nodiscard]] Rank rank() const { return context_.members().me; }
   [[nodiscard]] int size() const { return context_.members().size(); }
 
-  /// Runs a blocking call, whose collective is `kind`.
+  [[nodiscard]] bool spans_nodes() const { return context_.members().spans_nodes(); }
+
+  /// Runs a blocking call, whose collective is `kind` and which is not compressed.
   template <Collective kind>
   [[gnu::always_inline]] void run(const Call& call, const Buffers& buffers) {
     const bool moves_nothing = is_empty(kind, call.signature.bytes);
@@ -62,11 +65,11 @@ class Team : public std::enable_shared_from_this<Team> {
     context_.end();
   }
 
-  /// The same for any collective.
+  /// The same for any call.
   void run(const Call& call, const Buffers& buffers);
 
   /// Whether calls can go on while the caller is elsewhere.
-  [[nodiscard]] bool has_background() const { return !context_.members().spans_nodes() || runtime_.offloads_network(); }
+  [[nodiscard]] bool has_background() const { return !spans_nodes() || runtime_.offloads_network(); }
   /// Makes ready a non-blocking call, which must be started next, or a persistent one. The buffers' tables must last as
   /// long as it does. Needs a team that a shared_ptr owns.
   void prepare(Pending& pending, const Call& call, const Buffers& buffers);
@@ -83,6 +86,8 @@ class Team : public std::enable_shared_from_this<Team> {
 
   void run_general(const Call& call, const Buffers& buffers, bool moves_nothing);
   void run_schedule(const Call& call, const Buffers& buffers);
+  void run_in_cells(const Call& call, const Buffers& buffers);
+  bool has_cells();
   void end_call();
   void take_seat();
 
@@ -98,7 +103,8 @@ class Team : public std::enable_shared_from_this<Team> {
   };
   std::array<Recent, 4> recent_;
   unsigned next_recent_ = 0;
-  bool is_persistent_call_ = false;
+  std::optional<std::unique_ptr<Cells>> cells_;  // Null where they would not pay.
+  bool wants_seat_ = true;
 };
 
 }  // namespace tutti

@@ -41,6 +41,8 @@ struct Blocks {
 struct Buffers {
   Blocks input;
   Blocks output;
+  /// By block, what the data that this rank starts with is made of. Only a call that labels its data needs it.
+  const Type* types = nullptr;
 
   View operator[](const Region& region) const {
     return (region.storage == Storage::input ? input : output)[region.block];

@@ -19,7 +19,9 @@ Engine::Engine(std::unique_ptr<ShmTransport> node, std::unique_ptr<DirectTranspo
       network_(std::move(network)),
       manners_(std::move(manners)),
       runner_(node_.get(), network_.get()),
-      buckets_(kBuckets) {}
+      buckets_(kBuckets) {
+  if (manners_.tallies_wire) runner_.wire_tally.emplace();
+}
 
 Engine::~Engine() = default;
 

@@ -17,6 +17,8 @@ struct Manners {
   bool crowded = false;
   /// Several threads may be in the engine at once.
   bool concurrent = false;
+  /// Whether to keep a WireTally.
+  bool tallies_wire = false;
   double timeout_seconds = 0;  ///< None if zero.
   /// Keeps the program's own messages moving.
   std::function<void()> host_progress;
@@ -79,6 +81,11 @@ class Engine final : private Transport::Listener {
   void patrol();
   void patrol(Operation& operation, Watch& watch);
   void patrol(Context& context, Rank peer, const std::function<bool()>& unmet, Watch& watch);
+
+  WireTally wire_tally() {
+    const Guard guard(*this);
+    return runner_.wire_tally.value_or(WireTally());
+  }
 
   [[nodiscard]] const Manners& manners() const { return manners_; }
   /// Whether any operation is running, and whether any thread is waiting.

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "engine/operation.hpp"
+#include "engine/wire_tally.hpp"
 
 namespace tutti {
 
@@ -46,6 +47,9 @@ class Runner {
   void count_received(Process process) { ++tallies_[process].received; }
 
   BufferPool& pool() { return pool_; }
+
+  /// Kept only if it is there.
+  std::optional<WireTally> wire_tally;
 
  private:
   class Queue {
@@ -100,6 +104,10 @@ class Runner {
   /// The same, packed into a buffer that lasts until the step is over if need be.
   const std::byte* fetch(const Operation& operation, const Value& value, std::uint32_t segment);
   void produce(const Cursor& cursor, std::uint32_t segment, std::byte* out);
+  void fold_terms(const Cursor& cursor, std::byte* out, std::size_t bytes);
+  /// The length of a segment of a send.
+  static std::size_t message_bytes(const Cursor& cursor, std::uint32_t segment);
+  void count_sent(const Cursor& cursor, std::uint32_t segment, std::size_t bytes);
   template <class Read>
   void timed(const Read& read);
   void finish_segment(Cursor& cursor);

@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "engine/runner.hpp"
+#include "kernels/labelled.hpp"
 
 namespace tutti {
 namespace {
@@ -10,6 +11,13 @@ constexpr std::size_t kLongStepBytes = 8 << 10;
 
 std::uint64_t offset_of(const Schedule& schedule, const Region& region, std::uint32_t segment) {
   return region.offset + std::uint64_t{segment} * schedule.pacing.segment_bytes;
+}
+
+/// For a step that casts the caller's data.
+Label label_of(const Cursor& cursor) {
+  const Operation& operation = *cursor.operation;
+  const Region& source = operation.schedule->operands_of(*cursor.step).front().region;
+  return Label::choose(operation.buffers.types[source.block], operation.envelope.signature.wire);
 }
 
 }  // namespace
@@ -45,6 +53,47 @@ void Runner::timed(const Read& read) {
   timed_.clear();
 }
 
+void Runner::fold_terms(const Cursor& cursor, std::byte* out, std::size_t bytes) {
+  const Reduction* reduction = cursor.operation->schedule->reduction;
+  Term made = {out, cursor.step->encoding, 0};
+  if (reduction != nullptr) {
+    fold(*reduction, terms_, out, made.encoding, bytes);
+  } else if (made.encoding == Encoding::labelled) {
+    const Label label = label_of(cursor);
+    write_labelled(out, label, terms_.front().data, bytes);
+    reduction = find_reduction(label.type, Op::sum);
+    made = {out + kLabelBytes, label.format, 0};
+  } else {
+    read_labelled(out, terms_.front().data, bytes);
+  }
+  if (wire_tally && reduction != nullptr) wire_tally->sample(*reduction, terms_, made, bytes);
+}
+
+std::size_t Runner::message_bytes(const Cursor& cursor, std::uint32_t segment) {
+  const Schedule& schedule = *cursor.operation->schedule;
+  const Step& step = *cursor.step;
+  if (step.encoding != Encoding::labelled) [[likely]]
+    return schedule.stored_segment(step, segment);
+  const StepIndex source = schedule.operands_of(step).front().producer;
+  const Label label = step.folds ? label_of(cursor) : Label::of(cursor.operation->cursors_[source].held(segment).data);
+  return label.stored_bytes(schedule.segment_of(step.target.bytes, segment));
+}
+
+void Runner::count_sent(const Cursor& cursor, std::uint32_t segment, std::size_t bytes) {
+  const Operation& operation = *cursor.operation;
+  if (cursor.transport == network_) ++tallies_[destinations_of(cursor).front().process].sent;
+  if (!wire_tally || operation.envelope.signature.wire == Encoding::exact) [[likely]]
+    return;
+  if (cursor.transport != network_ && operation.context->members().spans_nodes()) return;
+  const auto operands = operation.schedule->operands_of(*cursor.step);
+  std::size_t exact = 0;
+  for (const Value& value : cursor.step->folds ? operands.first(1) : operands)
+    exact += operation.schedule->segment_of(value.region.bytes, segment);
+  if (bytes >= exact) return;
+  wire_tally->exact_bytes += static_cast<double>(exact);
+  wire_tally->sent_bytes += static_cast<double>(bytes);
+}
+
 void Runner::produce(const Cursor& cursor, std::uint32_t segment, std::byte* out) {
   const Operation& operation = *cursor.operation;
   const Schedule& schedule = *operation.schedule;
@@ -54,9 +103,7 @@ void Runner::produce(const Cursor& cursor, std::uint32_t segment, std::byte* out
     terms_.clear();
     for (const Value& value : schedule.operands_of(step))
       terms_.push_back({fetch(operation, value, segment), value.encoding, value.joins});
-    timed([&] {
-      fold(*schedule.reduction, terms_, out, step.encoding, schedule.segment_of(step.target.bytes, segment));
-    });
+    timed([&] { fold_terms(cursor, out, schedule.segment_of(step.target.bytes, segment)); });
     return scratch_.clear();
   }
   for (const Value& value : schedule.operands_of(step)) {
@@ -123,7 +170,7 @@ bool Runner::send(Cursor& cursor) {
     readers = group_;
   }
 
-  const std::size_t bytes = operation.schedule->stored_segment(step, segment);
+  const std::size_t bytes = message_bytes(cursor, segment);
   std::byte* memory = cursor.transport->claim(bytes, readers.size(), all_started(cursor));
   if (memory == nullptr) return false;
   const std::byte* source = !step.folds && step.operands.count == 1
@@ -138,7 +185,7 @@ bool Runner::send(Cursor& cursor) {
   note.extra = static_cast<std::uint32_t>(bytes);
   operation.pending_ += cursor.transport->post(note, readers, {&cursor, segment});
 
-  if (cursor.transport == network_) ++tallies_[readers.front().process].sent;
+  count_sent(cursor, segment, bytes);
   ++cursor.at.started;
   cursor.at.splits = false;
   took_long_ = bytes >= kLongStepBytes;
@@ -162,7 +209,7 @@ void Runner::send_direct(Cursor& cursor) {
 
   const Operation& operation = *cursor.operation;
   const Step& step = *cursor.step;
-  const std::size_t bytes = operation.schedule->stored_segment(step, segment);
+  const std::size_t bytes = message_bytes(cursor, segment);
   Cursor::Held& held = cursor.held(segment);
   held.complete = false;
   held.data = !step.folds && step.operands.count == 1
@@ -175,7 +222,7 @@ void Runner::send_direct(Cursor& cursor) {
     produce(cursor, segment, held.buffer.get());
   }
   network_->send(destinations_of(cursor).front().process, outlet.channel, {held.data, bytes}, {&cursor, segment});
-  ++tallies_[destinations_of(cursor).front().process].sent;
+  count_sent(cursor, segment, bytes);
   outlet.sent = ++cursor.at.started;
 }
 

@@ -1,7 +1,7 @@
 # Only Highway's headers are used: see find_runnable() in simd_combine.cpp.
 find_path(TUTTI_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
-tutti_layer(kernels SOURCES copy.cpp fold.cpp reduce.cpp simd_cast.cpp simd_combine.cpp strided.cpp strided_copy.cpp)
+tutti_layer(kernels SOURCES copy.cpp fold.cpp labelled.cpp reduce.cpp simd_cast.cpp simd_combine.cpp strided.cpp strided_copy.cpp)
 target_include_directories(tutti_kernels SYSTEM PRIVATE ${TUTTI_HIGHWAY_INCLUDE_DIR})
 
 # The loops in these files are vectorised by hand. Doing so again takes build time, and GCC 12 then fuses the complex

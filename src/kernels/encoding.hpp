@@ -12,15 +12,18 @@ namespace tutti {
 /// How a run of elements is stored. Those after `partial` are the lossy wire formats, widest first, which wire.hpp
 /// defines. They round to nearest even, and carry NaN and infinity without harm to the values around them.
 enum class Encoding : std::uint8_t {
-  exact,    ///< In the user's type.
-  partial,  ///< In the type that accumulates: float32 for float16 and bfloat16, otherwise the same as `exact`.
-  fp32,     ///< float32.
-  bf16,     ///< bfloat16.
-  fp16,     ///< float16, times a scale for each block.
-  fp8,      ///< 4 bits of exponent and 3 of mantissa, times a scale for each block.
-  int8,     ///< An integer from -126 to 126, times a scale for each block.
+  exact,     ///< In the user's type.
+  partial,   ///< In the type that accumulates: float32 for float16 and bfloat16, otherwise the same as `exact`.
+  fp32,      ///< float32.
+  bf16,      ///< bfloat16.
+  fp16,      ///< float16, times a scale for each block.
+  fp8,       ///< 4 bits of exponent and 3 of mantissa, times a scale for each block.
+  int8,      ///< An integer from -126 to 126, times a scale for each block.
+  labelled,  ///< Exact or in a wire format, as each segment's label says; see labelled.hpp.
 };
 
+constexpr std::size_t kLabelBytes = 8;
+/// Those that `fold` takes, which are all but `labelled`.
 constexpr std::size_t kEncodingCount = static_cast<std::size_t>(Encoding::int8) + 1;
 
 /// A block is this many real values, counted from the start of the run; a complex element is two. The last block may

@@ -25,8 +25,8 @@ constexpr std::array<std::string_view, kOpCount> kOpNames = {
     "logical_and", "logical_or", "logical_xor", "bit_and", "bit_or", "bit_xor",
     "min_location", "max_location"};
 
-constexpr std::array<std::string_view, kEncodingCount> kEncodingNames = {
-    "exact", "partial", "fp32", "bf16", "fp16", "fp8", "int8"};
+constexpr std::array<std::string_view, kEncodingCount + 1> kEncodingNames = {
+    "exact", "partial", "fp32", "bf16", "fp16", "fp8", "int8", "labelled"};
 // clang-format on
 
 /// The value may come from a peer's memory, in a call that is already known to be wrong.

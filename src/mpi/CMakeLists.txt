@@ -11,8 +11,8 @@ set(modules tutti_preload)
 foreach(abi IN LISTS TUTTI_MPI_ABIS)
   set(target tutti_mpi_${abi})
   add_library(${target} MODULE
-    arguments.cpp basic_types.cpp collectives.cpp constructors.cpp datatypes.cpp intercept.cpp job.cpp request.cpp
-    staging.cpp waiting.cpp)
+    arguments.cpp basic_types.cpp collectives.cpp constructors.cpp datatypes.cpp host_leaders.cpp intercept.cpp job.cpp
+    request.cpp staging.cpp waiting.cpp)
   target_link_libraries(${target} PRIVATE tutti_mpi_common tutti_mpi_header_${abi})
   target_link_options(${target} PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -Wl,--gc-sections)
   # A program may bring an older C++ library than this was built with.

@@ -64,6 +64,7 @@ struct Tables {
 
     void resize(int size);
   } input, output;
+  std::vector<Type> types;
   std::uint64_t own = 0;  ///< The length of a side that has one block.
 };
 

@@ -1,5 +1,6 @@
 // Follows the making and freeing of communicators. Each gets an id that all its ranks work out alike with no messages:
 // from its parent's id, the number of creations on the parent so far, and its own first member.
+#include <algorithm>
 #include <numeric>
 
 #include "mpi/host.hpp"
@@ -67,8 +68,17 @@ int construct(MPI_Comm from, Arguments... arguments) {
   }
   // Even a rank that makes no call must have a team, to answer the peers that wait for it in one.
   comm->open_team();
-  comms->insert(made, std::move(comm));
+  Comm& known = *comms->insert(made, std::move(comm));
+  if constexpr (name == Name::Comm_dup_with_info || name == Name::Comm_idup_with_info)
+    return known.take_hints(std::get<0>(std::tuple(arguments...)));
+  if constexpr (name == Name::Comm_split_type) return known.take_hints(std::get<2>(std::tuple(arguments...)));
   return status;
+}
+
+int set_info(MPI_Comm handle, MPI_Info info) {
+  const int status = call_host(Name::Comm_set_info, handle, info);
+  Comm* comm = job != nullptr && status == MPI_SUCCESS ? comms->find(handle) : nullptr;
+  return comm != nullptr ? comm->take_hints(info) : status;
 }
 
 /// The communicator stays known while the host frees it, because attribute callbacks may still use it.
@@ -94,9 +104,42 @@ const std::shared_ptr<Group>& Comm::group() {
 Team& Comm::open_team() {
   if (team) return *team;
   team = std::make_shared<Team>(*job->runtime, id, group());
-  for (int kind = 0; kind < kCollectives && !job->report; ++kind)
-    direct |= job->routes[kind] == Route::tutti ? 1U << kind : 0;
+  find_direct();
   return *team;
+}
+
+void Comm::find_direct() {
+  direct = 0;
+  for (int index = 0; index < kCollectives && !job->report; ++index) {
+    const auto kind = static_cast<Collective>(index);
+    const bool through_host =
+        kind == Collective::allreduce && job->runtime->settings().host_allreduce && team->spans_nodes();
+    if (job->routes[index] == Route::tutti && !through_host &&
+        compression.format_for(kind, team->spans_nodes()) == Encoding::exact)
+      direct |= 1U << index;
+  }
+}
+
+int Comm::take_hints(MPI_Info info) {
+  if (info == MPI_INFO_NULL) return MPI_SUCCESS;
+  Settings hinted;
+  hinted.compression = compression;
+  for (const std::string name : {"compress", "max-error", "compress-only"}) {
+    std::string key = "tutti_" + name;
+    std::replace(key.begin(), key.end(), '-', '_');
+    std::array<char, MPI_MAX_INFO_VAL + 1> value{};
+    int found = 0;
+    PMPI_Info_get(info, key.c_str(), MPI_MAX_INFO_VAL - 1, value.data(), &found);
+    try {
+      if (found != 0) hinted.set(name, value.data());
+    } catch (const Error& error) {
+      return raise(handle, MPI_ERR_OTHER, "the info key " + key + " stands for " + error.what());
+    }
+  }
+  compression = hinted.compression;
+  open_team();
+  find_direct();
+  return MPI_SUCCESS;
 }
 
 void wrap_constructors(Wrappers wrappers) {
@@ -117,6 +160,7 @@ void wrap_constructors(Wrappers wrappers) {
   wrappers.add(Dist_graph_create, construct<Dist_graph_create, int, List, List, List, List, MPI_Info, int, Made>);
   wrappers.add(Dist_graph_create_adjacent,
                construct<Dist_graph_create_adjacent, int, List, List, int, List, List, MPI_Info, int, Made>);
+  wrappers.add(Comm_set_info, set_info);
   wrappers.add(Comm_free, destroy<Comm_free>);
   wrappers.add(Comm_disconnect, destroy<Comm_disconnect>);
 }

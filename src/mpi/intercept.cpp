@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi/host_leaders.hpp"
 #include "mpi/request.hpp"
 
 namespace tutti::mpi {
@@ -20,11 +21,29 @@ std::uint64_t bytes_of(const Call& call, Rank me, int ranks) {
          (rooted_here || kind == allgather || kind == alltoall || kind == reduce_scatter_block ? ranks : 1);
 }
 
-void run(const Interception& call, Team& team, Translation& translation) {
+/// Gives the call its wire format, if it has one, and says what each block of this rank's data is made of.
+void compress(const Interception& call, const Comm& comm, Translation& translation, Tables& tables) {
+  const Team& team = *comm.team;
+  comm.compression.apply(translation.call, team.size(), team.spans_nodes());
+  if (translation.call.signature.wire == Encoding::exact || reduces(call.kind)) return;
+  const auto sides = call.blocks(call.arguments, team.rank(), team.size());
+  tables.types.clear();
+  for (const Typed& block : sides[sides[0].empty() ? 1 : 0]) {
+    const Reduction* sum = block.count > 0 ? find_datatype(block.type)->reductions[static_cast<int>(Op::sum)] : nullptr;
+    tables.types.push_back(sum != nullptr ? sum->type : Type::uint8);
+  }
+  translation.buffers.types = tables.types.data();
+}
+
+void run(const Interception& call, Comm& comm, Translation& translation) {
+  Team& team = *comm.team;
   std::optional<Staging> staging;
   if (translation.obstacles.any())
     staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
-  team.run(translation.call, translation.buffers);
+  if (HostLeaders::serves(comm, translation.call.signature))
+    HostLeaders::of(comm).allreduce(translation.call, translation.buffers);
+  else
+    team.run(translation.call, translation.buffers);
   if (staging) staging->unload();
 }
 
@@ -68,12 +87,13 @@ Route take(const Interception& call, Comm& comm, std::uint64_t& bytes) {
     const auto give_back = [](Request* request) { request->give_back(); };
     std::unique_ptr<Request, decltype(give_back)> request(call.form == Form::blocking ? nullptr : &Request::take());
     Translation translation;
-    call.translate(call.arguments, call.form, team.rank(), team.size(), request ? request->tables : comm.tables,
-                   translation);
+    Tables& tables = request ? request->tables : comm.tables;
+    call.translate(call.arguments, call.form, team.rank(), team.size(), tables, translation);
     route = translation.obstacles.route;
     if (route == Route::tutti) {
+      compress(call, comm, translation, tables);
       if (job->report) bytes = bytes_of(translation.call, team.rank(), team.size());
-      request ? launch(call, comm, translation, *request) : run(call, team, translation);
+      request ? launch(call, comm, translation, *request) : run(call, comm, translation);
       if (request) request.release()->bytes = bytes;
       return route;
     }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 #include "communicator/census.hpp"
@@ -28,6 +29,21 @@ std::string describe_network(const Runtime& runtime) {
       rates.latency * 1e6, rates.overhead * 1e6, 1e-9 / rates.per_byte, 1e-9 / runtime.model().stream_per_byte);
 }
 
+/// Collective. Only rank 0 gets the text.
+std::string describe_compression(WireTally own, MPI_Comm comm) {
+  const double sums[] = {own.exact_bytes, own.sent_bytes, own.values, own.squared_values, own.squared_errors};
+  double totals[std::size(sums)] = {}, worst = 0;
+  PMPI_Reduce(sums, totals, std::size(sums), MPI_DOUBLE, MPI_SUM, 0, comm);
+  PMPI_Reduce(&own.worst_error, &worst, 1, MPI_DOUBLE, MPI_MAX, 0, comm);
+  const auto [exact, sent, values, squares, errors] = totals;
+  if (exact == 0) return {};
+  return fmt::format(
+      "Compression sent {:.0f} bytes in place of {:.0f}, which saved {:.1f}%\n"
+      "Error of a narrowing, in {:.0f} sampled values: {:.2e} of their root mean square, at worst {:.2e} of a block's "
+      "largest\n",
+      sent, exact, 100 * (1 - sent / exact), values, squares > 0 ? std::sqrt(errors / squares) : 0, worst);
+}
+
 int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
   drop_requests();
   const std::unique_ptr<Job> ending(std::exchange(job, nullptr));
@@ -44,8 +60,11 @@ int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
     const std::vector<std::uint64_t> own = ending->report->counters();
     std::vector<std::uint64_t> totals(own.size());
     PMPI_Reduce(own.data(), totals.data(), static_cast<int>(own.size()), MPI_UINT64_T, MPI_SUM, 0, comm);
+    const std::string compression = describe_compression(ending->runtime->engine().wire_tally(), comm);
     if (ending->fabric->rank() == 0)
-      std::fputs((Report::text(totals, ending->fabric->size()) + describe_network(*ending->runtime)).c_str(), stderr);
+      std::fputs(
+          (Report::text(totals, ending->fabric->size()) + describe_network(*ending->runtime) + compression).c_str(),
+          stderr);
   }
   PMPI_Group_free(&ending->world_group);
   PMPI_Comm_free(&ending->self);

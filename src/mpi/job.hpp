@@ -30,10 +30,13 @@ inline Job* job = nullptr;
 
 /// An intra-communicator that descends from MPI_COMM_WORLD or MPI_COMM_SELF.
 struct Comm : std::enable_shared_from_this<Comm> {
-  /// Bit c is set once the team exists, if collective c needs neither the host nor the report.
+  /// Bit c is set once the team exists, if collective c needs neither the host, nor the report, nor compression.
   std::uint32_t direct = 0;
   std::shared_ptr<Team> team;
   Tables tables;  ///< Of the blocking call in progress.
+
+  Compression compression = job->runtime->settings().compression;
+  std::shared_ptr<class HostLeaders> host_leaders;  ///< Made on first need.
 
   MPI_Comm handle = MPI_COMM_NULL;  ///< Null once it has been freed.
   std::uint64_t id = 0;
@@ -45,6 +48,11 @@ struct Comm : std::enable_shared_from_this<Comm> {
 
   const std::shared_ptr<Group>& group();
   Team& open_team();
+  /// Takes the settings that an info object names. Returns MPI's error code.
+  int take_hints(MPI_Info info);
+
+ private:
+  void find_direct();
 };
 
 inline Immortal<HandleMap<MPI_Comm, Comm>> comms;

@@ -63,6 +63,7 @@
   X(Graph_create, 6)                                                   \
   X(Dist_graph_create, 9)                                              \
   X(Dist_graph_create_adjacent, 10)                                    \
+  X(Comm_set_info, 2)                                                  \
   X(Comm_free, 1)                                                      \
   X(Comm_disconnect, 1)                                                \
   TUTTI_WITH_LARGE(X, Win_create, 6)                                   \

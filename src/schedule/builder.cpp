@@ -21,16 +21,18 @@ bool continues(const Value& earlier, const Value& later) {
 
 }  // namespace
 
-ScheduleBuilder::ScheduleBuilder(int ranks, Pacing pacing, const Reduction* reduction)
+ScheduleBuilder::ScheduleBuilder(int ranks, Pacing pacing, const Reduction* reduction, bool compressed)
     : partial_(reduction != nullptr && reduction->partial_bytes != reduction->element_bytes ? Encoding::partial
                                                                                             : Encoding::exact),
       links_(ranks / kPageRanks + 1) {
   schedule_.reduction = reduction;
   schedule_.pacing = pacing;
-  if (reduction == nullptr) return;
-  // Segments hold whole elements and start on cache lines, and fit a slot even when widened.
-  const std::uint32_t grain = reduction->element_bytes * 64;
-  const std::uint32_t most = kMaxSegmentBytes / reduction->partial_bytes * reduction->element_bytes;
+  if (reduction == nullptr && !compressed) return;
+  // Segments hold whole elements and blocks, start on cache lines, and fit a slot even when widened or labelled.
+  const std::uint32_t grain = reduction != nullptr ? reduction->element_bytes * 64 : kLabelledGrain;
+  const std::uint32_t most = reduction != nullptr
+                                 ? kMaxSegmentBytes / reduction->partial_bytes * reduction->element_bytes
+                                 : kMaxSegmentBytes - kLabelBytes;
   schedule_.pacing.segment_bytes = std::max(grain, std::min(pacing.segment_bytes, most) / grain * grain);
 }
 
@@ -74,7 +76,8 @@ Value ScheduleBuilder::message(Action action, std::span<const Rank> peers, std::
     Step& open = schedule_.steps[first.last];
     const std::uint64_t used = schedule_.stored_bytes(open.encoding, open.target.bytes);
     const std::uint64_t total = used + schedule_.stored_bytes(encoding, bytes);
-    if (total <= schedule_.pacing.segment_bytes) {
+    const bool known_lengths = encoding != Encoding::labelled && open.encoding != Encoding::labelled;
+    if (known_lengths && std::max({total, bytes, open.target.bytes}) <= schedule_.pacing.segment_bytes) {
       open.encoding = Encoding::exact;  // A bundle is opaque bytes.
       open.target.bytes = total;
       return {{Storage::result, 0, used, bytes}, first.last, encoding};

@@ -16,7 +16,8 @@ namespace tutti {
 /// Two ranks must name the messages between them in the same order and in the same stages.
 class ScheduleBuilder {
  public:
-  ScheduleBuilder(int ranks, Pacing pacing, const Reduction* reduction);
+  /// `compressed` must be set if any data will be labelled.
+  ScheduleBuilder(int ranks, Pacing pacing, const Reduction* reduction, bool compressed = false);
 
   /// What a region holds when the call starts.
   static Value read(const Region& region) { return {region}; }

@@ -28,7 +28,7 @@ std::string describe(const Signature& signature, bool mpi_names) {
   const std::string name = name_of(signature.collective, signature.form, mpi_names);
 
   std::vector<std::string> details;
-  if (is_rooted(signature.collective)) details.push_back(fmt::format("root {}", signature.root));
+  if (is_rooted(signature.collective)) details.push_back(fmt::format("root {}", Rank{signature.root}));
   if (signature.form == Form::elsewhere) {
     details.emplace_back("with arguments that only the host MPI takes");
   } else {
@@ -36,6 +36,7 @@ std::string describe(const Signature& signature, bool mpi_names) {
       details.push_back(fmt::format("{} of {}", name_of(signature.op), name_of(signature.type)));
     if (signature.collective != Collective::barrier && !has_private_lengths(signature.collective))
       details.push_back(fmt::format("{} bytes", signature.bytes));
+    if (signature.wire != Encoding::exact) details.push_back(fmt::format("sent as {}", name_of(signature.wire)));
   }
   return details.empty() ? name : fmt::format("{} ({})", name, fmt::join(details, ", "));
 }

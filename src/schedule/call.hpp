@@ -37,30 +37,37 @@ enum class Form : std::uint8_t {
   closing,    ///< No collective: the rank has let go of the communicator.
 };
 
+/// Shorter vectors and blocks are never compressed. They would gain little, and may be a program's control values.
+constexpr std::uint64_t kLeastCompressedBytes = 16 << 10;
+
 /// What all ranks must say alike about a call. Fields that a collective lacks are zero.
 struct Signature {
   /// The length of one block; for allgatherv and reduce_scatter, of all blocks together; zero where lengths are
   /// private.
   std::uint64_t bytes = 0;
-  Rank root = 0;
+  Rank root : 24 = 0;
   Collective collective{};
   Form form{};
   Op op{};
   Type type{};
+  /// The format of a reduction's data between nodes. Data that is only moved has it where its sender's type allows.
+  Encoding wire{};
 
   using Words = std::array<std::uint64_t, 2>;
   /// Built by arithmetic, so that fields known at compile time fold into one constant.
   [[nodiscard]] Words words() const {
     return {bytes, std::uint64_t{static_cast<std::uint32_t>(root)} | std::uint64_t(collective) << 32 |
-                       std::uint64_t(form) << 40 | std::uint64_t(op) << 48 | std::uint64_t(type) << 56};
+                       std::uint64_t(form) << 40 | std::uint64_t(wire) << 44 | std::uint64_t(op) << 48 |
+                       std::uint64_t(type) << 56};
   }
   static Signature from(Words words) {
     return {words[0],
             static_cast<Rank>(words[1]),
             Collective(words[1] >> 32 & 0xff),
-            Form(words[1] >> 40 & 0xff),
+            Form(words[1] >> 40 & 0xf),
             Op(words[1] >> 48 & 0xff),
-            Type(words[1] >> 56)};
+            Type(words[1] >> 56),
+            Encoding(words[1] >> 44 & 0xf)};
   }
   bool operator==(const Signature& other) const { return words() == other.words(); }
 };
@@ -82,7 +89,15 @@ struct Call {
   /// every rank's share.
   std::span<const std::uint64_t> sent{};
   std::span<const std::uint64_t> received{};
+  /// Whether the ranks of one node use the wire format between them too. It is the same in all calls of a job.
+  bool wire_inside = false;
 
+  /// The encoding in which a block that is only moved leaves its rank.
+  [[nodiscard]] Encoding travels_as(std::uint64_t block_bytes, bool leaves_node = true) const {
+    const bool narrows =
+        signature.wire != Encoding::exact && block_bytes >= kLeastCompressedBytes && (leaves_node || wire_inside);
+    return narrows ? Encoding::labelled : Encoding::exact;
+  }
   [[nodiscard]] std::uint64_t input_bytes(int block) const { return sent.empty() ? signature.bytes : sent[block]; }
   [[nodiscard]] std::uint64_t output_bytes(int block) const {
     return received.empty() ? signature.bytes : received[block];

@@ -213,6 +213,7 @@ class Checker {
       if (step.encoding == Encoding::exact && reduction != nullptr &&
           reduction->partial_bytes != reduction->element_bytes)
         symbols_.back().blend = symbols_.back().blend.rounded();
+      if (step.encoding > Encoding::partial) symbols_.back().blend = symbols_.back().blend.narrowed();
       symbols_.back().encoding = step.encoding;
     }
     state(site).symbols = {first, static_cast<std::uint32_t>(symbols_.size()) - first};

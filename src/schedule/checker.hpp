@@ -16,7 +16,8 @@ namespace tutti {
 /// - a deadlock, with a window of one segment and no send done before its receiver has room;
 /// - a write that races with another step, or a table that would let an engine read a result too early or too late;
 /// - an output byte that is missing or wrong, or written where the call has no output. A reduction must hold each
-///   contribution once and, if `in_order`, in the layout's order with one rounding for each level.
+///   contribution once and, if `in_order`, in the layout's order with one rounding for each level. Compressed data must
+///   be narrowed just where meaning.hpp says.
 std::optional<std::string> find_fault(const Layout& layout, std::span<const Call> calls,
                                       std::span<const Schedule> schedules, bool in_order);
 

@@ -22,6 +22,7 @@ Blend join_block(const Nesting& nesting, int height, int index, int end, const L
 Blend Blend::of(Rank rank) { return {mix(1, rank), mix(2, rank)}; }
 Blend Blend::join(Blend left, Blend right) { return {left.ranks + right.ranks, mix(left.tree, right.tree)}; }
 Blend Blend::rounded() const { return {ranks, mix(3, tree)}; }
+Blend Blend::narrowed() const { return {ranks, mix(4, tree)}; }
 
 Meaning::Meaning(const Layout& layout, std::span<const Call> calls)
     : layout_(layout),
@@ -30,7 +31,12 @@ Meaning::Meaning(const Layout& layout, std::span<const Call> calls)
       total_(total(Level::all, 0)) {}
 
 Blend Meaning::total(Level level, int domain) const {
-  if (level == Level::rank) return Blend::of(layout_.rank_at(domain));
+  const Signature& signature = calls_[0].signature;
+  const bool scattered = signature.collective >= Collective::reduce_scatter_block;
+  const bool narrows = signature.wire != Encoding::exact &&
+                       (level == Level::all ? !scattered : level == (layout_.nodes() > 1 ? Level::node : Level::rank));
+  const auto leaving = [&](Blend blend) { return narrows ? blend.narrowed() : blend; };
+  if (level == Level::rank) return leaving(Blend::of(layout_.rank_at(domain)));
   const auto inner = static_cast<Level>(static_cast<int>(level) - 1);
   const Range parts = layout_.parts(level, domain, inner);
   const Nesting nesting(parts.size());
@@ -38,7 +44,7 @@ Blend Meaning::total(Level level, int domain) const {
       join_block(nesting, nesting.depth(), 0, parts.size(), [&](int i) { return total(inner, parts.first + i); });
   const bool ends_level =
       level == Level::all ? parts.size() > 1 : level == Level::node && layout_.node(domain).size() > 1;
-  return ends_level ? round(sum) : sum;
+  return leaving(ends_level ? round(sum) : sum);
 }
 
 Blend Meaning::prefix(int count) const {
@@ -68,14 +74,22 @@ std::vector<Symbol> Meaning::outputs(Rank rank) const {
     const bool already_there = call.in_place && blend == Blend::of(rank) && offset == 0;
     blocks.push_back({blend, source_block, Encoding::exact, offset, already_there ? 0 : bytes});
   };
+  const auto add_moved = [&](Rank from, int source_block, std::uint64_t bytes) {
+    const Collective collective = call.signature.collective;
+    const bool pairwise = collective >= Collective::alltoall;
+    const bool narrowed =
+        !(pairwise && from == rank) &&
+        call.travels_as(bytes, !pairwise || layout_.node_of(from) != layout_.node_of(rank)) != Encoding::exact;
+    add(narrowed ? Blend::of(from).narrowed() : Blend::of(from), source_block, bytes);
+  };
   const auto from_each = [&](int source_block) {
-    for (Rank from = 0; from < layout_.size(); ++from) add(Blend::of(from), source_block, call.output_bytes(from));
+    for (Rank from = 0; from < layout_.size(); ++from) add_moved(from, source_block, call.output_bytes(from));
   };
   const std::uint64_t bytes = call.signature.bytes;
   switch (call.signature.collective) {
     case Collective::barrier:
     case Collective::allreduce: add(total_, 0, bytes); break;
-    case Collective::bcast: add(Blend::of(root), 0, rank == root ? 0 : bytes); break;
+    case Collective::bcast: add_moved(root, 0, rank == root ? 0 : bytes); break;
     case Collective::gather:
     case Collective::gatherv:
       if (rank == root) from_each(0);

@@ -19,6 +19,7 @@ struct Blend {
   static Blend of(Rank rank);
   static Blend join(Blend left, Blend right);
   [[nodiscard]] Blend rounded() const;
+  [[nodiscard]] Blend narrowed() const;
   bool operator==(const Blend&) const = default;
 };
 
@@ -31,6 +32,8 @@ struct Symbol {
   std::uint64_t bytes = 0;
 };
 
+/// A compressed reduction narrows each node's total, or on one node each rank's input, and then the sum of those unless
+/// it is scattered. So its bits do not depend on who owns which piece. A block that is only moved is narrowed once.
 class Meaning {
  public:
   Meaning(const Layout& layout, std::span<const Call> calls);

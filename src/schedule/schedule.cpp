@@ -25,6 +25,7 @@ std::string print(const Schedule& schedule, const Step& step) {
   const std::string peers = list(schedule.peers_of(step), [](Peer peer) { return std::to_string(peer.rank); });
   std::string text = list(schedule.operands_of(step), [](const Value& v) { return print(v.region, v.producer); });
   if (step.folds) text = fmt::format("{}({})", step.operands.count == 1 ? "cast" : "reduce", text);
+  if (step.folds && step.encoding > Encoding::partial) text += fmt::format(" as {}", name_of(step.encoding));
   switch (step.action) {
     case Step::Action::receive: text = "receive from " + peers; break;
     case Step::Action::send: text = fmt::format("send {} to {}", text, peers); break;

@@ -93,6 +93,9 @@ struct Pacing {
   std::uint32_t window = 4;  ///< In segments.
 };
 
+/// Whole blocks of every type that has wire formats. Labelled data is cut at multiples of this.
+constexpr std::uint32_t kLabelledGrain = block_bytes(Type::float64);
+
 /// The longest segment that a transport must carry, in stored bytes.
 constexpr std::uint32_t kMaxSegmentBytes = 64 << 10;
 
@@ -126,9 +129,10 @@ struct Schedule {
   [[nodiscard]] std::size_t segment_of(std::uint64_t run_bytes, std::uint32_t segment) const {
     return std::min<std::uint64_t>(pacing.segment_bytes, run_bytes - std::uint64_t{segment} * pacing.segment_bytes);
   }
-  /// The memory that `bytes` of exact elements take in an encoding.
+  /// The memory that `bytes` of exact elements take in an encoding. A labelled segment may take less.
   [[nodiscard]] std::uint64_t stored_bytes(Encoding encoding, std::uint64_t bytes) const {
-    return encoding == Encoding::exact ? bytes : encoded_bytes(reduction->type, encoding, bytes);
+    if (encoding == Encoding::exact) return bytes;
+    return encoding == Encoding::labelled ? kLabelBytes + bytes : encoded_bytes(reduction->type, encoding, bytes);
   }
   [[nodiscard]] std::size_t stored_segment(const Step& step, std::uint32_t segment) const {
     return stored_bytes(step.encoding, segment_of(step.target.bytes, segment));

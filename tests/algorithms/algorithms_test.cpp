@@ -133,6 +133,26 @@ TEST_P(EveryAlgorithm, PassesTheCheckerWithEveryOption) {
   });
 }
 
+TEST_P(EveryAlgorithm, NarrowsCompressedDataJustWhereItShouldOrIsNotChosen) {
+  const Row row = GetParam();
+  if (row.collective != Collective::bcast && row.collective < Collective::allgather) return;
+  std::size_t checked = 0;
+  EXPECT_TRUE(rc::check([&] {
+    const Layout layout = random_layout();
+    RC_PRE(layout.size() > 1);
+    Signature signature = {.root = pick(0, layout.size() - 1), .collective = row.collective, .wire = Encoding::int8};
+    if (reduces(row.collective)) signature.type = pick_from(std::array{Type::float32, Type::complex128});
+    signature.bytes = random_bytes(signature, layout);
+    const Scenario scenario(layout, signature, pick(0, 1) == 1, random_lengths(signature));
+    for (const Choice& choice : row.choices(layout, scenario, random_preferences())) {
+      log_case(layout, scenario, choice);
+      if (const auto fault = scenario.fault(choice, scenario.build(choice))) RC_FAIL(*fault);
+      ++checked;
+    }
+  }));
+  EXPECT_EQ(checked > 0, (row.algorithm->tunes & Algorithm::kCasts) != 0);
+}
+
 TEST_P(EveryAlgorithm, PassesTheCheckerOnOneRankOnVeryWideNodesAndOnVeryManyNodes) {
   std::vector<Place> lopsided(67, {0});
   lopsided.insert(lopsided.begin() + 5, {{1}, {2}, {2}, {2}});

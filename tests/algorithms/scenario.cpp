@@ -29,6 +29,7 @@ Scenario::Scenario(const Layout& layout, Signature signature, bool in_place, Len
     Call& call = calls_.emplace_back(Call{signature});
     call.in_place = in_place && collective != barrier && collective != bcast && (!is_rooted(collective) || me == root);
     call.reduction = reduces(collective) ? find_reduction(signature.type, signature.op) : nullptr;
+    call.wire_inside = layout.nodes() == 1;
     call.received = shares;
     if (collective == allgatherv) call.sent = shares.subspan(me, 1);
     if (collective == gatherv) {

@@ -1,0 +1,32 @@
+// Which calls are compressed, and to what. The answer depends only on what all ranks share.
+#pragma once
+
+#include <bitset>
+#include <optional>
+
+#include "schedule/call.hpp"
+
+namespace tutti {
+
+struct Compression {
+  /// `exact` switches compression off, whatever `max_error` says.
+  std::optional<Encoding> format;
+  /// If positive, the format is the narrowest whose bound meets this, unless `format` meets it.
+  double max_error = 0;
+  /// By default, all that can be compressed but bcast.
+  std::optional<std::bitset<kCollectives>> collectives;
+  bool inside = false;
+
+  /// The format for the long calls of a collective; `exact` if there is none.
+  [[nodiscard]] Encoding format_for(Collective collective, bool spans_nodes) const;
+  /// Fills in the call's wire format.
+  void apply(Call& call, int ranks, bool spans_nodes) const;
+};
+
+bool is_compressible(Collective collective);
+
+/// The most that compression changes an element of the result, as a fraction of the sum over the contributing ranks of
+/// the largest magnitude in the element's block.
+double error_bound(Encoding format, Collective collective);
+
+}  // namespace tutti
