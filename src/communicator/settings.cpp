@@ -136,6 +136,11 @@ void set_segment(Settings& settings, std::string_view text) {
   settings.preferences.segment_bytes = static_cast<std::uint32_t>(bytes);
 }
 
+void set_gpu_pool(Settings& settings, std::string_view text) {
+  settings.gpu_pool_bytes = parse_bytes(text);
+  if (settings.gpu_pool_bytes < 1 << 20) refuse(fmt::format("'{}' is less than 1M", text));
+}
+
 constexpr Setting kTable[] = {
     {"report", "", "At exit, print the calls, bytes and time of each collective, and what went to the host MPI and why",
      [](Settings& s, std::string_view text) { s.report = flag(text); }},
@@ -162,6 +167,12 @@ constexpr Setting kTable[] = {
     {"host-allreduce", "node|socket",
      "Hand the leaders' step of a short allreduce to the host MPI, which may reduce in the network",
      set_host_allreduce},
+    {"gpu", "", "Run collectives on CUDA buffers with Tutti's kernels and copies; the host MPI need not know CUDA",
+     [](Settings& s, std::string_view text) { s.gpu = flag(text); }},
+    {"gpu-pool", "BYTES", "The GPU memory that each rank sets aside for data on its way; 128M by default",
+     set_gpu_pool},
+    {"gpu-aware-host", "", "With --gpu, say whether the host MPI takes CUDA pointers, instead of asking it",
+     [](Settings& s, std::string_view text) { s.gpu_aware_host = flag(text); }},
     {"profile", "FILE",
      "Take the machine's rates from a file that `tutti tune` wrote, instead of measuring at start-up",
      [](Settings& s, std::string_view text) { s.profile = text; }},

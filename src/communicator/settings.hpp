@@ -25,6 +25,10 @@ struct Settings {
   double timeout_seconds = 0;
   bool offload = false;
   int offload_cores = 0;
+  bool gpu = false;
+  std::uint64_t gpu_pool_bytes = 128 << 20;
+  /// Whether the host MPI takes device pointers. By default it is asked.
+  std::optional<bool> gpu_aware_host;
   /// The text of each setting that was given, by name.
   std::map<std::string, std::string> given;
 

@@ -41,6 +41,9 @@ class Strided {
     return count == 0 || size_ == 0 || (!node_ && (count == 1 || extent_ == static_cast<std::int64_t>(size_)));
   }
 
+  /// The normal form, for memory that `pack` cannot read. Null if an element is one ascending run.
+  [[nodiscard]] const StridedNode* node() const noexcept { return node_.get(); }
+
   /// Copies bytes [offset, offset + bytes) of the packed form of the array at `array`. The range may start and end
   /// anywhere, also inside an element. `array` may be null where the offsets are addresses.
   void pack(std::byte* packed, const std::byte* array, std::uint64_t offset, std::size_t bytes) const noexcept;
