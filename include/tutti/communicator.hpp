@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "tutti/collectives.hpp"
 #include "tutti/fabric.hpp"
@@ -82,6 +83,10 @@ class TUTTI_API Communicator : public Collectives<Communicator, false> {
   [[nodiscard]] Communicator split(int colour, int key = 0);
   /// Collective, but needs no messages. The same ranks, with calls that are independent of this one's.
   [[nodiscard]] Communicator duplicate();
+
+  /// Collective. A duplicate that follows the routes in these files from `tutti plan`, and no others. The plans' ranks
+  /// are this communicator's, and its rank 0 reads the files. The setting "plan" does the same for a whole job.
+  [[nodiscard]] Communicator with_plans(const std::vector<std::string>& files);
 
   /// Runs a call whose element type is known only at run time.
   void submit(const Description& call);

@@ -14,6 +14,19 @@
 
 namespace tutti {
 
+namespace links {
+struct Plan;
+}
+
+/// A plan for the call's ranks, collective and root, and how to follow it.
+struct Routing {
+  const links::Plan* plan = nullptr;
+  /// With a barrier after each of the plan's steps, in place of a pipeline.
+  bool stepped = false;
+  /// Where lengths are private, every block's: by source and then destination or, with a root, by the other end.
+  std::span<const std::uint64_t> lengths{};
+};
+
 /// The free parameters of an algorithm. All ranks of a call use the same.
 struct Options {
   int leaders = 1;
@@ -21,6 +34,7 @@ struct Options {
   /// Without these, every rank of a node hangs directly from a leader.
   std::optional<NodeShapes> inside;
   Pacing pacing;
+  Routing routing{};
 
   /// Whether reductions follow the layout's order.
   [[nodiscard]] bool keeps_order() const {
@@ -65,7 +79,15 @@ struct Problem {
 
 struct Algorithm {
   /// The options that the selector varies, and whether it may be given a compressed call.
-  enum Tunes : std::uint8_t { kNothing = 0, kLeaders = 1, kRadix = 2, kInside = 4, kChains = 8, kCasts = 16 };
+  enum Tunes : std::uint8_t {
+    kNothing = 0,
+    kLeaders = 1,
+    kRadix = 2,
+    kInside = 4,
+    kChains = 8,
+    kCasts = 16,
+    kRoutes = 32
+  };
 
   std::string_view name;
   std::span<const Collective> collectives;

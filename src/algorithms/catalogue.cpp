@@ -31,6 +31,8 @@ std::span<const Algorithm> algorithms() {
       row<PairwiseAlltoall, alltoall, alltoallv, alltoallw>("direct", kCasts),
       row<CombinedAlltoall, alltoall>("combined", kNothing),
       row<DoublingScan, scan, exscan>("doubling", kNothing),
+      row<Planned, bcast, gather, gatherv, scatter, scatterv, allgather, allgatherv, alltoall, alltoallv, alltoallw>(
+          "plan", kRoutes | kCasts),
   };
   return table;
 }

@@ -26,6 +26,7 @@ TUTTI_ALGORITHM(TreeGather);
 TUTTI_ALGORITHM(PairwiseAlltoall);
 TUTTI_ALGORITHM(CombinedAlltoall);
 TUTTI_ALGORITHM(DoublingScan);
+TUTTI_ALGORITHM(Planned);
 
 #undef TUTTI_ALGORITHM
 

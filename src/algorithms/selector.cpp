@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 namespace tutti {
 namespace {
@@ -89,7 +90,11 @@ std::vector<Choice> list_choices(const Layout& layout, const Signature& signatur
   const Collective collective = signature.collective;
   const bool any_order = !reduces(collective) || find_reduction(signature.type, signature.op)->any_order;
   const bool summed = collective == Collective::allgatherv || collective == Collective::reduce_scatter;
-  const double bytes = static_cast<double>(signature.bytes) / (summed ? layout.size() : 1);
+  Routing routing = preferences.routing;
+  if (has_private_lengths(collective) && routing.lengths.empty()) routing.plan = nullptr;
+  const double bytes =
+      static_cast<double>(routing.lengths.empty() ? signature.bytes : std::ranges::max(routing.lengths)) /
+      (summed ? layout.size() : 1);
   const Pacing widest = widest_pacing(layout, model, preferences, signature.wire != Encoding::exact);
 
   std::vector<Choice> choices;
@@ -100,20 +105,28 @@ std::vector<Choice> list_choices(const Layout& layout, const Signature& signatur
     for (const int leaders : leader_counts(algorithm, layout, preferences))
       for (const Shape network : network_shapes(algorithm, layout, preferences, any_order))
         for (const auto& inside : node_shapes(algorithm, layout, preferences, leaders)) {
-          Options options = {leaders, network, inside, widest};
+          Options options = {leaders, network, inside, widest, routing};
           const std::optional<Cost> cost = algorithm.estimate({layout, bytes, options, model});
           if (!cost) continue;
           // Across nodes the network sets the pace, and short segments would cost more there than waiting for slots.
-          options.pacing =
-              fitted(widest, std::min(cost->streams, layout.nodes() > 1 ? 16 : cost->streams),
-                     (algorithm.tunes & Algorithm::kRadix) != 0 ? network.fan(layout.nodes()) : 0, preferences);
+          const int streams =
+              layout.widest_node() == 1 ? 0 : std::min(cost->streams, layout.nodes() > 1 ? 16 : cost->streams);
+          const int peers = (algorithm.tunes & Algorithm::kRadix) != 0    ? network.fan(layout.nodes())
+                            : (algorithm.tunes & Algorithm::kRoutes) != 0 ? cost->streams
+                                                                          : 0;
+          options.pacing = fitted(widest, streams, peers, preferences);
           choices.push_back({&algorithm, options, cost->seconds()});
         }
   }
   const std::string& wanted = preferences.algorithm[static_cast<int>(collective)];
-  std::stable_sort(choices.begin(), choices.end(), [&](const Choice& a, const Choice& b) {
-    return std::pair(a.algorithm->name != wanted, a.seconds) < std::pair(b.algorithm->name != wanted, b.seconds);
-  });
+  // The model does not know the links that a plan was made for, so its estimate has no say.
+  const bool wants_plan = bytes >= static_cast<double>(preferences.plan_from_bytes);
+  const auto standing = [&](const Choice& choice) {
+    const bool planned = (choice.algorithm->tunes & Algorithm::kRoutes) != 0;
+    return std::tuple(choice.algorithm->name != wanted, planned != wants_plan, choice.seconds);
+  };
+  std::stable_sort(choices.begin(), choices.end(),
+                   [&](const Choice& a, const Choice& b) { return standing(a) < standing(b); });
   return choices;
 }
 
@@ -159,6 +172,7 @@ std::string describe(const Choice& choice, const Layout& layout) {
     text += fmt::format(", {} leader{}", options.leaders, options.leaders == 1 ? "" : "s");
   if ((choice.algorithm->tunes & Algorithm::kRadix) != 0 && layout.nodes() > 2)
     text += fmt::format(", {} across nodes", name_of(options.network));
+  if ((choice.algorithm->tunes & Algorithm::kRoutes) != 0 && options.routing.stepped) text += ", step by step";
   if (const auto& shapes = options.inside)
     text += fmt::format(", {}/{}/{} inside", name_of((*shapes)[0]), name_of((*shapes)[1]), name_of((*shapes)[2]));
   return text;

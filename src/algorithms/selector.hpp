@@ -21,6 +21,9 @@ struct Preferences {
   bool offloaded = false;
   /// The slot memory that one call may fill on a rank.
   std::uint32_t slot_bytes = 3 << 19;
+  /// A plan is followed once a call's blocks are this long, unless an algorithm is forced.
+  Routing routing{};
+  std::uint64_t plan_from_bytes = 32 << 10;
 };
 
 struct Choice {

@@ -143,4 +143,10 @@ Communicator Communicator::duplicate() {
   return Communicator(std::make_unique<State>(state_->family, mix(state_->id, ++state_->creations), state_->group));
 }
 
+Communicator Communicator::with_plans(const std::vector<std::string>& files) {
+  Plans plans(files, rank(), size(), [&](std::span<char> data) { broadcast(std::as_writable_bytes(data), 0); });
+  return Communicator(std::make_unique<State>(state_->family, mix(state_->id, ++state_->creations),
+                                              std::make_shared<Group>(*state_->group, std::move(plans))));
+}
+
 }  // namespace tutti

@@ -7,6 +7,7 @@
 
 #include "cli/sizes.hpp"
 #include "cli/tune.hpp"
+#include "communicator/plans.hpp"
 #include "communicator/profile.hpp"
 #include "links/refuse.hpp"
 #include "schedule/checker.hpp"
@@ -126,7 +127,11 @@ std::string notes_on(const Choice& choice, const Calls& calls, const Layout& lay
                             ? fmt::runtime("--algorithm asks for {}.\n")
                             : fmt::runtime("{} does not apply here, so --algorithm is passed over.\n"),
                         forced);
-  if (has_private_lengths(collective)) text += "No rank knows all the lengths, so the estimates leave them out.\n";
+  if (choice.options.routing.plan != nullptr)
+    text += fmt::format("The estimates do not know the plan's links. It is followed from blocks of {} bytes.\n",
+                        settings.preferences.plan_from_bytes);
+  else if (has_private_lengths(collective))
+    text += "No rank knows all the lengths, so the estimates leave them out.\n";
   if (forced.empty() && layout.nodes() == 1 && calls.even().block_bytes() <= kMaxSegmentBytes / 2)
     text += "On one node, a call this short may take the short path, which needs no schedule.\n";
   return text;
@@ -157,8 +162,15 @@ void explain(const ExplainOptions& options, const Settings& settings, std::ostre
   const Calls calls(options, collective, layout.size());
   CostModel model = settings.profile.empty() ? CostModel() : load_profile(settings.profile, true);
   model.caches = Machine().caches();
+  const Plans plans(settings.plan_files, 0, layout.size(), [](std::span<char>) {});
+  Preferences preferences = settings.preferences;
+  preferences.routing.plan = plans.find(calls.signature());
+  const bool has_plan = preferences.routing.plan != nullptr;
+  const std::vector<std::uint64_t> lengths(
+      has_plan && has_private_lengths(collective) ? layout.size() * layout.size() : 0, calls.even().block_bytes());
+  preferences.routing.lengths = lengths;
   const std::vector<Choice> choices =
-      rank_choices(layout, as_chosen_for(calls.signature()), model, settings.preferences);
+      rank_choices(layout, has_plan ? calls.signature() : as_chosen_for(calls.signature()), model, preferences);
   const Choice& choice = choices.at(0);
 
   out << describe(calls.signature(), false);

@@ -41,11 +41,23 @@ void add_setting_flags(CLI::App& command) {
       const bool is_file = setting.value == "FILE" && !value.empty();
       setenv(setting.variable().c_str(), is_file ? std::filesystem::absolute(value).c_str() : value.c_str(), 1);
     };
+    const auto set_files = [set](const std::vector<std::string>& files) {
+      std::string list;
+      for (const std::string& file : files)
+        if (!file.empty()) list += (list.empty() ? "" : ",") + std::filesystem::absolute(file).string();
+      set(list);
+    };
     const auto set_switch = [set](std::int64_t count) { set(count > 0 ? "1" : "0"); };
-    CLI::Option* option =
-        setting.value.empty()
-            ? command.add_flag_function(flag, set_switch, help)
-            : command.add_option_function<std::string>(flag, set, help)->type_name(std::string(setting.value));
+    CLI::Option* option = nullptr;
+    if (setting.value.empty())
+      option = command.add_flag_function(flag, set_switch, help);
+    else if (setting.value == "FILE,...")
+      option = command.add_option_function<std::vector<std::string>>(flag, set_files, help)
+                   ->delimiter(',')
+                   ->allow_extra_args(false)
+                   ->type_name("FILE");
+    else
+      option = command.add_option_function<std::string>(flag, set, help)->type_name(std::string(setting.value));
     option->group("Settings");
   }
 }

@@ -26,8 +26,8 @@ std::uint64_t hash_of(const Call& call) {
 
 }  // namespace
 
-Group::Group(std::vector<Process> processes, Process self, std::span<const Place> places)
-    : layout_(places_of(processes, places)) {
+Group::Group(std::vector<Process> processes, Process self, std::span<const Place> places, Plans plans)
+    : layout_(places_of(processes, places)), plans_(std::move(plans)) {
   members_.processes = std::move(processes);
   for (Rank rank = 0; rank < members_.size(); ++rank) {
     const Process process = members_.processes[rank];
@@ -49,6 +49,28 @@ const Choice& Group::choose(const Signature& signature, const CostModel& model, 
   return found->second;
 }
 
+bool Group::needs_lengths(const Signature& signature, const Preferences& preferences) const {
+  if (!has_private_lengths(signature.collective) || plans_.find(signature) == nullptr) return false;
+  const std::string& forced = preferences.algorithm[static_cast<int>(signature.collective)];
+  return forced.empty() || forced == "plan";
+}
+
+std::shared_ptr<const Program> Group::build(const Call& call, const Choice& choice) const {
+  return std::make_shared<const Program>(
+      Program{call.signature,
+              call.in_place,
+              {call.sent.begin(), call.sent.end()},
+              {call.received.begin(), call.received.end()},
+              choice.algorithm->build({layout_, members_.me, call, choice.options})});
+}
+
+std::shared_ptr<const Program> Group::program(const Call& call, std::span<const std::uint64_t> lengths,
+                                              const CostModel& model, Preferences preferences) const {
+  preferences.routing.plan = plans_.find(call.signature);
+  preferences.routing.lengths = lengths;
+  return build(call, rank_choices(layout_, call.signature, model, preferences).front());
+}
+
 std::shared_ptr<const Program> Group::program(const Call& call, const CostModel& model,
                                               const Preferences& preferences) {
   const std::uint64_t hash = hash_of(call);
@@ -64,13 +86,8 @@ std::shared_ptr<const Program> Group::program(const Call& call, const CostModel&
     forget(programs_.begin());
   }
 
-  const Choice& choice = choose(call.signature, model, preferences);
-  auto program =
-      std::make_shared<const Program>(Program{call.signature,
-                                              call.in_place,
-                                              {call.sent.begin(), call.sent.end()},
-                                              {call.received.begin(), call.received.end()},
-                                              choice.algorithm->build({layout_, members_.me, call, choice.options})});
+  auto program = plans_.find(call.signature) != nullptr ? this->program(call, {}, model, preferences)
+                                                        : build(call, choose(call.signature, model, preferences));
   while (programs_.size() >= kMostPrograms || cached_steps_ > kMostSteps) forget(std::prev(programs_.end()));
   cached_steps_ += program->schedule.steps.size();
   by_hash_[hash] = programs_.emplace(programs_.begin(), hash, program);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "algorithms/selector.hpp"
+#include "communicator/plans.hpp"
 #include "engine/context.hpp"
 
 namespace tutti {
@@ -29,19 +30,29 @@ struct Program {
 class Group {
  public:
   /// `places` are those of all processes.
-  Group(std::vector<Process> processes, Process self, std::span<const Place> places);
+  Group(std::vector<Process> processes, Process self, std::span<const Place> places, Plans plans = {});
+  /// The same ranks, with other plans.
+  Group(const Group& group, Plans plans) : members_(group.members_), layout_(group.layout_), plans_(std::move(plans)) {}
 
   [[nodiscard]] const Members& members() const { return members_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const Plans& plans() const { return plans_; }
+  /// Whether the call may follow a plan, for which its ranks must first learn each other's lengths.
+  [[nodiscard]] bool needs_lengths(const Signature& signature, const Preferences& preferences) const;
 
   /// Thread-safe. Builds the schedule unless a recent call had it.
   std::shared_ptr<const Program> program(const Call& call, const CostModel& model, const Preferences& preferences);
+  /// Builds the schedule of a call that has a plan, given its Routing::lengths.
+  [[nodiscard]] std::shared_ptr<const Program> program(const Call& call, std::span<const std::uint64_t> lengths,
+                                                       const CostModel& model, Preferences preferences) const;
 
  private:
+  [[nodiscard]] std::shared_ptr<const Program> build(const Call& call, const Choice& choice) const;
   const Choice& choose(const Signature& signature, const CostModel& model, const Preferences& preferences);
 
   Members members_;
   Layout layout_;
+  Plans plans_;
   std::mutex lock_;
   std::unordered_map<std::uint64_t, Choice> choices_;
   std::list<std::pair<std::uint64_t, std::shared_ptr<const Program>>> programs_;  // Latest first, each with its hash.

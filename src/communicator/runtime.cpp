@@ -26,7 +26,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
 
   std::vector<Process> everyone(fabric.size());
   std::iota(everyone.begin(), everyone.end(), 0);
-  world_ = std::make_shared<Group>(std::move(everyone), self_, places_);
+  world_ = std::make_shared<Group>(std::move(everyone), self_, places_, Plans(settings_.plan_files, fabric));
   model_ = agree_on_model(fabric, world_->layout(), settings_.profile);
   model_.caches = census.caches;
   model_.crowded = census.any_crowded;
@@ -74,7 +74,8 @@ std::shared_ptr<Group> Runtime::group(std::vector<Process> processes) {
                                   [&](const auto& group) { return group->members().processes == processes; });
   if (known != recent_groups_.end()) return *known;
   if (recent_groups_.size() == kRecentGroups) recent_groups_.pop_back();
-  return recent_groups_.emplace_front(std::make_shared<Group>(std::move(processes), self_, places_));
+  Plans plans = world_->plans().renumbered(processes);
+  return recent_groups_.emplace_front(std::make_shared<Group>(std::move(processes), self_, places_, std::move(plans)));
 }
 
 void Runtime::linger(const std::function<bool()>& done) {

@@ -141,6 +141,12 @@ void set_gpu_pool(Settings& settings, std::string_view text) {
   if (settings.gpu_pool_bytes < 1 << 20) refuse(fmt::format("'{}' is less than 1M", text));
 }
 
+void set_plans(Settings& settings, std::string_view list) {
+  settings.plan_files.clear();
+  for (const std::string_view file : split(list, ','))
+    if (!file.empty()) settings.plan_files.emplace_back(file);
+}
+
 constexpr Setting kTable[] = {
     {"report", "", "At exit, print the calls, bytes and time of each collective, and what went to the host MPI and why",
      [](Settings& s, std::string_view text) { s.report = flag(text); }},
@@ -176,6 +182,12 @@ constexpr Setting kTable[] = {
     {"profile", "FILE",
      "Take the machine's rates from a file that `tutti tune` wrote, instead of measuring at start-up",
      [](Settings& s, std::string_view text) { s.profile = text; }},
+    {"plan", "FILE,...", "Follow the routes in these files from `tutti plan`, one for each collective and root",
+     set_plans},
+    {"plan-from", "BYTES", "Follow a plan only in calls whose blocks are this long; the default is 32K",
+     [](Settings& s, std::string_view text) { s.preferences.plan_from_bytes = parse_bytes(text); }},
+    {"plan-stepped", "", "Follow plans with a barrier after each step, as Gossip's synchronous executor does",
+     [](Settings& s, std::string_view text) { s.preferences.routing.stepped = flag(text); }},
     {"algorithm", "COLLECTIVE=NAME,...", "Force algorithms; `tutti explain` lists them", set_algorithms},
     {"leaders", "N", "Force the number of leaders on each node",
      [](Settings& s, std::string_view text) { s.preferences.leaders = number(text, 1, 4096); }},

@@ -20,6 +20,7 @@ struct Settings {
   /// Whose leaders hand a short allreduce to the host MPI.
   std::optional<Level> host_allreduce;
   std::string profile;
+  std::vector<std::string> plan_files;
   /// Where to pretend that the ranks run, repeated as often as needed.
   std::vector<Place> node_map;
   double timeout_seconds = 0;

@@ -37,8 +37,12 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
   allow({allreduce}, flat_ ? read_by_all : kTreeBytes);
   if (flat_) allow({scan, exscan}, read_by_all);
   if (flat_) allow({scatterv, alltoallv, alltoallw}, 0);
-  for (int kind = 0; kind < kCollectives; ++kind)
+  for (int kind = 0; kind < kCollectives; ++kind) {
     if (!forced.algorithm[kind].empty()) limits_[kind] = 0;
+    if (const auto collective = static_cast<Collective>(kind); group.plans().serve(collective))
+      limits_[kind] =
+          std::min<std::uint64_t>(limits_[kind], has_private_lengths(collective) ? 0 : forced.plan_from_bytes);
+  }
 
   const auto fill = [](Order& order, std::size_t count, const auto& rank_at, const auto& gap_before) {
     for (std::size_t i = 0; i < count; ++i) order.ranks.push_back(rank_at(static_cast<int>(i)));

@@ -54,8 +54,13 @@ void Team::prepare(Pending& pending, const Call& call, const Buffers& buffers) {
   if (context_.has_failed()) throw Failure{context_.dispute()};
   Operation& operation = *pending.operation_;
   pending.signature_ = call.signature;
-  if (!is_empty(call.signature.collective, call.signature.bytes) &&
-      !(pending.group_ == group_ && pending.program_->serves(call))) {
+  pending.manifest_ =
+      group_->needs_lengths(call.signature, runtime_.settings().preferences) ? make_manifest() : nullptr;
+  if (pending.manifest_) {
+    pending.manifest_->take(call, buffers);
+    pending.group_.reset();
+  } else if (!is_empty(call.signature.collective, call.signature.bytes) &&
+             !(pending.group_ == group_ && pending.program_->serves(call))) {
     pending.program_ = group_->program(call, runtime_.model(), runtime_.settings().preferences);
     pending.group_ = group_;
     operation.schedule = {pending.program_, &pending.program_->schedule};
@@ -79,6 +84,7 @@ void Pending::start() {
   if (!Team::is_empty(signature_.collective, signature_.bytes)) {
     operation_->context = &context;
     operation_->envelope = context.envelope(signature_);
+    if (manifest_) manifest_->arm(*operation_);
     team_->runtime_.engine().launch(*operation_);
   }
   team_->end_call();
@@ -112,12 +118,29 @@ void Team::run_general(const Call& call, const Buffers& buffers, bool moves_noth
   if (context_.has_failed()) throw Failure{context_.dispute()};
   context_.begin(call.signature);
   const Collective collective = call.signature.collective;
-  if ((collective == Collective::alltoallv || collective == Collective::alltoallw) && has_cells() &&
-      (*cells_)->are_due())
+  if (has_private_lengths(collective) && group_->needs_lengths(call.signature, runtime_.settings().preferences))
+    run_with_manifest(call, buffers);
+  else if ((collective == Collective::alltoallv || collective == Collective::alltoallw) && has_cells() &&
+           (*cells_)->are_due())
     run_in_cells(call, buffers);
   else if (!moves_nothing)
     run_schedule(call, buffers);
   end_call();
+}
+
+std::unique_ptr<Manifest> Team::make_manifest() const {
+  return std::make_unique<Manifest>(group_, runtime_.model(), runtime_.settings().preferences);
+}
+
+void Team::run_with_manifest(const Call& call, const Buffers& buffers) {
+  if (!manifest_) {
+    manifest_ = make_manifest();
+    manifest_operation_ = std::make_unique<Operation>();
+    manifest_operation_->context = &context_;
+  }
+  manifest_->take(call, buffers);
+  manifest_->arm(*manifest_operation_);
+  complete(manifest_operation_);
 }
 
 bool Team::has_cells() {
@@ -152,7 +175,7 @@ void Team::run_in_cells(const Call& call, const Buffers& buffers) {
 
 void Team::run_schedule(const Call& call, const Buffers& buffers) {
   auto recent = std::find_if(recent_.begin(), recent_.end(),
-                             [&](const Recent& r) { return r.program && r.program->serves(call); });
+                             [&](const Recent& r) { return r.operation && r.program->serves(call); });
   if (recent == recent_.end()) {
     recent = recent_.begin() + next_recent_++ % recent_.size();
     recent->program = group_->program(call, runtime_.model(), runtime_.settings().preferences);
@@ -160,14 +183,16 @@ void Team::run_schedule(const Call& call, const Buffers& buffers) {
     recent->operation->context = &context_;
     recent->operation->schedule = {recent->program, &recent->program->schedule};
   }
-  Operation& operation = *recent->operation;
-  operation.envelope = context_.envelope();
-  operation.buffers = buffers;
-  runtime_.engine().start(operation);
-  runtime_.engine().wait(operation);
-  if (!operation.has_failed()) return;
-  runtime_.engine().bury(std::move(recent->operation));
-  recent->program.reset();
+  recent->operation->buffers = buffers;
+  complete(recent->operation);
+}
+
+void Team::complete(std::unique_ptr<Operation>& operation) {
+  operation->envelope = context_.envelope();
+  runtime_.engine().start(*operation);
+  runtime_.engine().wait(*operation);
+  if (!operation->has_failed()) return;
+  runtime_.engine().bury(std::move(operation));
   throw Failure{context_.dispute()};
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "communicator/cells.hpp"
+#include "communicator/manifest.hpp"
 #include "communicator/runtime.hpp"
 #include "communicator/short_path.hpp"
 
@@ -34,6 +35,7 @@ class Pending {
   std::shared_ptr<Team> team_;
   std::shared_ptr<Group> group_;  // Whose program it is.
   std::shared_ptr<const Program> program_;
+  std::unique_ptr<Manifest> manifest_;  // In place of the program, if the call needs one.
   std::unique_ptr<Operation> operation_ = std::make_unique<Operation>();
   Signature signature_;
 };
@@ -87,6 +89,10 @@ class Team : public std::enable_shared_from_this<Team> {
   void run_general(const Call& call, const Buffers& buffers, bool moves_nothing);
   void run_schedule(const Call& call, const Buffers& buffers);
   void run_in_cells(const Call& call, const Buffers& buffers);
+  void run_with_manifest(const Call& call, const Buffers& buffers);
+  /// Runs the operation to its end. If it fails, it is taken away.
+  void complete(std::unique_ptr<Operation>& operation);
+  [[nodiscard]] std::unique_ptr<Manifest> make_manifest() const;
   bool has_cells();
   void end_call();
   void take_seat();
@@ -104,6 +110,8 @@ class Team : public std::enable_shared_from_this<Team> {
   std::array<Recent, 4> recent_;
   unsigned next_recent_ = 0;
   std::optional<std::unique_ptr<Cells>> cells_;  // Null where they would not pay.
+  std::unique_ptr<Manifest> manifest_;
+  std::unique_ptr<Operation> manifest_operation_;
   bool wants_seat_ = true;
 };
 

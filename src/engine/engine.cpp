@@ -65,16 +65,41 @@ void Engine::start_locked(Operation& operation) {
   running_.push_back(&operation);
   operation.running_ = true;
   busy_.store(true, std::memory_order_relaxed);
+  run(operation);
+}
+
+void Engine::run(Operation& operation) {
+  Bucket& bucket = bucket_of(operation.envelope);
   runner_.start(operation);
   if (operation.uses_network_) ++network_operations_;
   if (bucket.first != nullptr)
     sift(bucket, [&](const Early& early) {
       if (operation.failed_ || !same_call(early.note.envelope, operation.envelope)) return false;
       if (early.note.kind >= Note::Kind::query) return is_spent(early.note, early.data);
+      if (operation.is_early(early.note)) return false;
       deliver(operation, {early.note, early.data, early.lease, early.timed});
       return true;
     });
   settle(operation);
+}
+
+bool Engine::start_sequel(bool network) {
+  const auto is_due = [](const Operation* operation) { return operation->sequel && operation->pending_ == 0; };
+  sequels_due_ = std::any_of(running_.begin(), running_.end(), is_due);
+  const auto found = std::find_if(running_.begin(), running_.end(), [&](const Operation* operation) {
+    return is_due(operation) && (network || !operation->context->members().spans_nodes());
+  });
+  if (found == running_.end()) return false;
+  Operation& operation = **found;
+  if (const std::optional<Dispute> dispute = std::exchange(operation.sequel, nullptr)(operation)) {
+    fail_locked(*operation.context, *dispute, true);
+    run_errands(network);
+    return true;
+  }
+  if (operation.uses_network_) --network_operations_;
+  operation.laid_out_.reset();
+  run(operation);
+  return true;
 }
 
 void Engine::start(Operation& operation) {
@@ -100,6 +125,8 @@ bool Engine::turn(bool network) {
 }
 
 bool Engine::turn_locked(bool network) {
+  if (sequels_due_ && start_sequel(network)) [[unlikely]]
+    return true;
   // Short steps go first, so that a call's sends are all out before it pays for a look at the transports.
   if (!runner_.took_long() || runner_.has_urgent(network))
     if (Operation* operation = runner_.step(network)) {
@@ -129,7 +156,8 @@ void Engine::arrived(const Parcel& parcel) {
   if (const auto from = static_cast<Process>(note.number);
       network_ && note.kind == Note::Kind::data && &transport_to(from) != node_.get())
     runner_.count_received(from);
-  if (Operation* operation = note.kind < Note::Kind::query ? running_as(note.envelope) : nullptr) {
+  if (Operation* operation = note.kind < Note::Kind::query ? running_as(note.envelope) : nullptr;
+      operation != nullptr && !operation->is_early(note)) {
     deliver(*operation, parcel);
     return settle(*operation);
   }
@@ -169,7 +197,10 @@ void Engine::completed(Ticket ticket) {
 }
 
 void Engine::settle(Operation& operation) {
-  if (operation.pending_ == 0 && !operation.failed_) retire(operation);
+  if (operation.pending_ > 0 || operation.failed_) return;
+  if (!operation.sequel) [[likely]]
+    return retire(operation);
+  sequels_due_ = true;
 }
 
 void Engine::retire(Operation& operation) {

@@ -143,6 +143,10 @@ class Engine final : private Transport::Listener {
 
   Bucket& bucket_of(const Envelope& envelope);
   void start_locked(Operation& operation);
+  /// Starts the schedule of an operation that is listed as running, and gives it the notes that came early.
+  void run(Operation& operation);
+  /// Goes on with an operation whose prelude is done, if there is one that this thread may run.
+  bool start_sequel(bool network);
   bool turn_locked(bool network);
   void deliver(Operation& operation, const Parcel& parcel);
   void settle(Operation& operation);
@@ -185,6 +189,7 @@ class Engine final : private Transport::Listener {
   std::vector<Operation*> running_;
   std::atomic<int> network_operations_ = 0;  // Changes under the lock.
   std::size_t early_notes_ = 0;
+  bool sequels_due_ = false;
   std::vector<std::unique_ptr<Early>> early_store_;
   std::vector<Early*> unused_early_;
   std::unordered_map<std::uint64_t, Context*> contexts_;

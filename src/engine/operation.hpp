@@ -75,7 +75,14 @@ class Operation {
   Envelope envelope{};
   std::shared_ptr<const Schedule> schedule;
   Buffers buffers;
+  /// If set, the schedule is only a prelude. When that is done, this is called once, under the engine's lock, to set
+  /// the schedule and the buffers with which the operation goes on. It may find that the ranks disagree.
+  std::function<std::optional<Dispute>(Operation&)> sequel;
+  /// Marks the tags of a prelude's notes.
+  static constexpr std::uint32_t kPreludeTag = 1U << 31;
 
+  /// Whether a note of the operation's call is for the schedule that has yet to start.
+  [[nodiscard]] bool is_early(const Note& note) const { return sequel && (note.tag & kPreludeTag) == 0; }
   /// Once true, the engine no longer touches the operation or its buffers.
   [[nodiscard]] bool is_over() const { return over_.load(std::memory_order_acquire); }
   /// Whether it ended because its context failed.

@@ -116,7 +116,7 @@ bool Engine::is_spent(const Note& note, const std::byte* payload) {
   }
   if (!dispute && finished && note.kind == Note::Kind::query && running == nullptr)
     tell(context, note.from, Note::Kind::gone, envelope, {});
-  if (!dispute && finished && note.kind == Note::Kind::data)
+  if (!dispute && finished && note.kind == Note::Kind::data && running == nullptr)
     dispute = {Dispute::Kind::lengths,
                envelope.sequence,
                {note.from, context.members().me},

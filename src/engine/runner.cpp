@@ -28,7 +28,9 @@ void Runner::lay_out(Operation& operation) {
   operation.cursors_.resize(schedule.steps.size());
   operation.outlets_.resize(schedule.peers.size());
   operation.destinations_.clear();
-  for (const Peer peer : schedule.peers) operation.destinations_.push_back({members.processes[peer.rank], peer.tag});
+  const std::uint32_t mark = operation.sequel ? Operation::kPreludeTag : 0;
+  for (const Peer peer : schedule.peers)
+    operation.destinations_.push_back({members.processes[peer.rank], peer.tag | mark});
 
   std::size_t held = 0;
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
@@ -53,7 +55,7 @@ void Runner::lay_out(Operation& operation) {
 }
 
 void Runner::start(Operation& operation) {
-  if (operation.laid_out_ != operation.schedule) lay_out(operation);
+  if (operation.laid_out_ != operation.schedule || operation.sequel) lay_out(operation);
   operation.pending_ = static_cast<std::uint32_t>(operation.cursors_.size());
   const bool throttled = is_throttled(operation.envelope);
   for (Cursor& cursor : operation.cursors_) {
@@ -94,8 +96,11 @@ std::optional<Dispute> Runner::accept(Operation& operation, const Parcel& parcel
   const Note& note = parcel.note;
   const Schedule& schedule = *operation.schedule;
   const bool from_sender = note.kind != Note::Kind::credit;
-  const Schedule::Port* port =
-      Schedule::find(from_sender ? schedule.inbound : schedule.outbound, {note.from, note.tag});
+  // A prelude may end with a credit, or a request for one, still on its way.
+  if (note.tag >= Operation::kPreludeTag && !operation.sequel) [[unlikely]]
+    return std::nullopt;
+  const Schedule::Port* port = Schedule::find(from_sender ? schedule.inbound : schedule.outbound,
+                                              {note.from, note.tag & ~Operation::kPreludeTag});
   const std::uint64_t length = port != nullptr ? schedule.steps[port->step].target.bytes : 0;
   if (port == nullptr || length != note.length) [[unlikely]] {
     Dispute dispute = {Dispute::Kind::lengths,

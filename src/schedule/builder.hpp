@@ -35,6 +35,9 @@ class ScheduleBuilder {
   /// Holds a step back until all of an earlier one is done.
   void after(StepIndex step, StepIndex earlier);
 
+  /// Gives up the bound on memory: see Pacing::kWhole.
+  void hold_whole_results() { schedule_.pacing.window = Pacing::kWhole; }
+
   /// Short messages between the same ranks travel as one within a stage, so none of them may depend on another.
   void next_stage() { ++stage_; }
 

@@ -117,7 +117,8 @@ class Checker {
   bool may_start(Site site) {
     State& own = state(site);
     const Step& step = step_at(site);
-    if (finished(site) || own.reads < own.done * step.readers) return false;
+    const bool windowed = schedules_[site.rank].pacing.window != Pacing::kWhole;
+    if (finished(site) || (windowed && own.reads < own.done * step.readers)) return false;
     const auto dependencies = schedules_[site.rank].dependencies_of(step);
     for (; own.met < dependencies.size(); ++own.met) {
       const Site earlier = {site.rank, dependencies[own.met].step};

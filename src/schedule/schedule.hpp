@@ -89,6 +89,9 @@ struct Step {
 
 /// How data is cut and how far a step may run ahead of its readers. All ranks of a call use the same.
 struct Pacing {
+  /// A window that no message fills. A step may then wait for the whole of a result that it reads.
+  static constexpr std::uint32_t kWhole = 1U << 31;
+
   std::uint32_t segment_bytes = 32 << 10;
   std::uint32_t window = 4;  ///< In segments.
 };

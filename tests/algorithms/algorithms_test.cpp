@@ -6,6 +6,8 @@
 #include <numeric>
 #include <random>
 
+#include "algorithms/planned.hpp"
+#include "random_plan.hpp"
 #include "scenario.hpp"
 #include "schedule/hash.hpp"
 
@@ -13,6 +15,7 @@ namespace tutti {
 namespace {
 
 constexpr std::uint32_t kSegment = 1024;
+constexpr int kMostPlannedRanks = 8;
 
 /// Draws from a whole range at every size of test.
 int pick(int first, int last) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(first, last + 1)); }
@@ -80,15 +83,25 @@ Preferences random_preferences() {
   if (pick(0, 3) == 0) preferences.leaders = pick(1, 7);
   if (pick(0, 3) == 0) preferences.network = shape();
   if (pick(0, 2) == 0) preferences.inside = {shape(), shape(), shape()};
+  preferences.routing.stepped = pick(0, 2) == 0;
   return preferences;
 }
 
 struct Row {
   const Algorithm* algorithm;
   Collective collective;
+  // What the latest choices refer to.
+  mutable links::Plan plan{};
+  mutable std::vector<std::uint64_t> lengths{};
 
   [[nodiscard]] std::vector<Choice> choices(const Layout& layout, const Scenario& scenario,
-                                            const Preferences& preferences) const {
+                                            Preferences preferences) const {
+    if ((algorithm->tunes & Algorithm::kRoutes) != 0 && layout.size() <= kMostPlannedRanks) {
+      const Signature& signature = scenario.signature();
+      plan = random_plan(*planned_as(collective), layout.size(), signature.root, signature.bytes + layout.nodes());
+      lengths = scenario.all_lengths();
+      preferences.routing = {&plan, preferences.routing.stepped, lengths};
+    }
     std::vector<Choice> all = rank_choices(layout, scenario.signature(), {}, preferences);
     std::erase_if(all, [&](const Choice& choice) { return choice.algorithm != algorithm; });
     return all;
@@ -183,10 +196,15 @@ TEST_P(EveryAlgorithm, HasAScheduleThatStopsGrowingWithTheMessage) {
     const Scenario small(layout, with_elements(1)), large(layout, with_elements(1 << 20));
     const Scenario huge(layout, with_elements(std::uint64_t{1} << 33));
     const std::vector<Choice> choices = row.choices(layout, small, short_segments());
-    for (const Choice& choice : choices) {
+    for (Choice choice : choices) {
       log_case(layout, huge, choice);
       const Rank rank = pick(0, layout.size() - 1);
-      const Schedule a = large.build(choice, rank), b = huge.build(choice, rank);
+      const auto build = [&](const Scenario& scenario) {
+        const std::vector<std::uint64_t> lengths = scenario.all_lengths();
+        choice.options.routing.lengths = lengths;
+        return scenario.build(choice, rank);
+      };
+      const Schedule a = build(large), b = build(huge);
       RC_ASSERT(a.steps.size() == b.steps.size());
       RC_ASSERT(a.operands.size() + a.dependencies.size() == b.operands.size() + b.dependencies.size());
     }

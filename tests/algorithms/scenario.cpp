@@ -47,6 +47,16 @@ Scenario::Scenario(const Layout& layout, Signature signature, bool in_place, Len
   }
 }
 
+std::vector<std::uint64_t> Scenario::all_lengths() const {
+  std::vector<std::uint64_t> all;
+  const Collective collective = signature().collective;
+  for (const Call& call : calls_) {
+    const auto own = collective == Collective::scatterv ? call.received : call.sent;
+    if (has_private_lengths(collective)) all.insert(all.end(), own.begin(), own.end());
+  }
+  return all;
+}
+
 Schedule Scenario::build(const Choice& choice, Rank rank) const {
   return choice.algorithm->build({layout_, rank, calls_[rank], choice.options});
 }

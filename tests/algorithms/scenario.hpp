@@ -19,6 +19,8 @@ class Scenario {
   Scenario& operator=(const Scenario&) = delete;
 
   [[nodiscard]] const Signature& signature() const { return calls_.front().signature; }
+  /// For Routing. Empty unless the lengths are private.
+  [[nodiscard]] std::vector<std::uint64_t> all_lengths() const;
   [[nodiscard]] Schedule build(const Choice& choice, Rank rank) const;
   [[nodiscard]] std::vector<Schedule> build(const Choice& choice) const;
   /// The checker's verdict. It holds a choice to the layout's order if the choice claims to keep it.
