@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tutti VERSION 0.1.0 DESCRIPTION "Faster collective communication" LANGUAGES C CXX)
 
 option(TUTTI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(TUTTI_BENCHMARKS "Build the benchmarks of the kernels and the planner" OFF)
+option(TUTTI_BENCHMARKS "Build the benchmarks" OFF)
 option(TUTTI_MPI "Build the front ends for the MPIs that are found" ON)
 option(TUTTI_WERROR "Treat compiler warnings as errors" OFF)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize")

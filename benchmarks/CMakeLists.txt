@@ -2,3 +2,6 @@ add_subdirectory(kernels)
 if(NOT TARGET bench_planner)
   add_subdirectory(planner)
 endif()
+if(TARGET tutti_scenario) # From the tests.
+  add_subdirectory(scale)
+endif()

@@ -12,14 +12,13 @@ void study_host_allreduce(const std::string& library, int copies, int nodes, std
   for (std::size_t i = 0; i < sizes.size(); ++i) fmt::print("{:>10} B{:>10.1f} us\n", sizes[i], seconds[i] * 1e6);
 }
 
-void study_allreduce(int leaders, int nodes, std::span<const std::uint64_t> sizes) {
+void study_allreduce(const Preferences& preferences, int nodes, std::span<const std::uint64_t> sizes) {
   const Layout layout = layout_of(nodes);
-  Preferences preferences;
-  preferences.leaders = leaders;
   for (const std::uint64_t bytes : sizes) {
     const Choice choice = rank_choices(layout, sum_of(bytes), kModel, preferences).front();
-    fmt::print("{:>10} B{:>10.1f} us  {}\n", bytes, time_call(Scenario(layout, sum_of(bytes)).build(choice)) * 1e6,
-               describe(choice, layout));
+    fmt::print("{:>10} B{:>10.1f} us, estimated{:>10.1f}  {}, segments of {} B\n", bytes,
+               time_call(Scenario(layout, sum_of(bytes)).build(choice)) * 1e6, choice.seconds * 1e6,
+               describe(choice, layout), choice.options.pacing.segment_bytes);
   }
 }
 

@@ -26,13 +26,13 @@ struct Effort {
 };
 
 /// The slowest of some leaders and followers, each by the median of five builds.
-Effort time_building(const Layout& layout, const Scenario& scenario, const Choice& choice) {
+Effort time_building(const Layout& layout, const Scenario& scenario, const Choice& choice, bool fresh_pages) {
   Effort worst;
   for (const Rank rank : {0, 1, layout.node(layout.nodes() / 2).first, layout.size() - 1}) {
     std::array<double, 5> times{};
     std::size_t steps = 0;
     for (double& time : times) {
-      malloc_trim(0);  // A program's first such call finds no used pages on the heap either.
+      if (fresh_pages) malloc_trim(0);  // As in a program's first such call.
       Schedule schedule;
       time = microseconds([&] { schedule = scenario.build(choice, rank % layout.size()); });
       steps = schedule.steps.size();
@@ -58,8 +58,9 @@ bool report(const Layout& layout, const Algorithm& algorithm, Collective collect
   fmt::print("{:<21}{:>11} B  {:<74}{}", name_of(collective), bytes, describe(*choice, layout),
              choice == choices.begin() ? '*' : ' ');
   if (!checks) {
-    const Effort effort = time_building(layout, scenario, *choice);
-    fmt::print("{:>7} steps{:>7.0f} us\n", effort.steps, effort.microseconds);
+    const Effort effort = time_building(layout, scenario, *choice, true);
+    fmt::print("{:>7} steps{:>7.0f} us,{:>5.0f} on used pages\n", effort.steps, effort.microseconds,
+               time_building(layout, scenario, *choice, false).microseconds);
     return true;
   }
   const std::optional<std::string> fault = scenario.fault(*choice, scenario.build(*choice));
@@ -76,9 +77,13 @@ int main(int argc, char** argv) {
   const std::vector<std::string_view> words(argv + 1, argv + argc);
   const auto number = [&](std::size_t i) { return i < words.size() ? std::atoi(argv[i + 1]) : 0; };
   if (number(1) <= 0 || number(2) <= 0 || (words[0] != "check" && words[0] != "time")) {
-    fmt::print(stderr, "usage: bench_schedules check|time NODES RANKS_PER_NODE [COLLECTIVE [BLOCK_BYTES]]\n");
+    fmt::print(stderr,
+               "usage: bench_schedules check|time NODES RANKS_PER_NODE [COLLECTIVE [BLOCK_BYTES [ALGORITHM]]]\n");
     return 2;
   }
+  // The heap keeps its pages until it is trimmed.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
   const Layout layout = Layout::regular(number(1), number(2), 2, 4);
   std::vector<std::uint64_t> sizes(kBlockBytes.begin(), kBlockBytes.end());
   if (number(4) > 0) sizes = {std::uint64_t(number(4) + 7) / 8 * 8};
@@ -87,7 +92,7 @@ int main(int argc, char** argv) {
   for (const Algorithm& algorithm : algorithms())
     for (const Collective collective : algorithm.collectives)
       for (const std::uint64_t bytes : sizes) {
-        if (words.size() < 4 || words[3] == name_of(collective))
+        if ((words.size() < 4 || words[3] == name_of(collective)) && (words.size() < 6 || words[5] == algorithm.name))
           sound &= report(layout, algorithm, collective, bytes, words[0] == "check");
         if (collective == Collective::barrier) break;
       }

@@ -8,12 +8,13 @@
 namespace tutti::simulated {
 namespace {
 
-constexpr std::string_view kUsage = R"(usage: bench_simulated tutti NODES LEADERS BYTES...
+constexpr std::string_view kUsage = R"(usage: bench_simulated tutti NODES LEADERS SEGMENT_BYTES BYTES...
        bench_simulated ompi|mvapich2 NODES COPIES BYTES...
        bench_simulated choices NODES COLLECTIVE BYTES MOST_CHOICES
        bench_simulated offload NODES INTERRUPTIONS_PER_SECOND MICROSECONDS_EACH ITERATIONS
-A node has 32 ranks. BYTES is a multiple of 8. With 0 LEADERS the selector chooses. COPIES is what a message inside
-a node takes, 1 or 2.
+       bench_simulated payoff NODES MICROSECONDS_OF_COMPUTING...
+A node has 32 ranks. BYTES is a multiple of 8. With 0 LEADERS or SEGMENT_BYTES the selector chooses. COPIES is what
+a message inside a node takes, 1 or 2.
 )";
 
 int number(const std::string& word, int least, int multiple = 1) {
@@ -30,19 +31,26 @@ Collective collective_named(const std::string& name) {
 
 void run(const std::vector<std::string>& words) {
   const int nodes = number(words.at(1), 1);
-  const auto sizes = [&] {
+  const auto sizes_from = [&](std::size_t first) {
     std::vector<std::uint64_t> all;
-    for (std::size_t i = 3; i == 3 || i < words.size(); ++i) all.push_back(number(words.at(i), 8, 8));
+    for (std::size_t i = first; i == first || i < words.size(); ++i) all.push_back(number(words.at(i), 8, 8));
     return all;
   };
   if (words[0] == "tutti") {
-    study_allreduce(number(words.at(2), 0), nodes, sizes());
+    Preferences preferences;
+    preferences.leaders = number(words.at(2), 0);
+    preferences.segment_bytes = number(words.at(3), 0);
+    study_allreduce(preferences, nodes, sizes_from(4));
   } else if (words[0] == "ompi" || words[0] == "mvapich2") {
-    study_host_allreduce(words[0], number(words.at(2), 1), nodes, sizes());
+    study_host_allreduce(words[0], number(words.at(2), 1), nodes, sizes_from(3));
   } else if (words[0] == "choices") {
     study_choices(collective_named(words.at(2)), nodes, number(words.at(3), 8, 8), number(words.at(4), 1));
   } else if (words[0] == "offload" && 1e-6 * number(words.at(2), 0) * number(words.at(3), 0) < 1) {
     study_offload(nodes, number(words[2], 0), 1e-6 * number(words[3], 0), number(words.at(4), 1));
+  } else if (words[0] == "payoff") {
+    std::vector<double> seconds;
+    for (std::size_t i = 2; i == 2 || i < words.size(); ++i) seconds.push_back(1e-6 * number(words.at(i), 0));
+    study_payoff(nodes, seconds);
   } else {
     throw std::invalid_argument(words[0]);
   }

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "algorithms/offload_cost.hpp"
 #include "scenario.hpp"
 #include "simulator.hpp"
 #include "studies.hpp"
@@ -45,17 +46,35 @@ Schedule halo_exchange(int nodes, int helpers, Rank me, double points) {
   return std::move(schedule).finish();
 }
 
+Signature nonblocking_sum(int values) {
+  Signature signature = sum_of(values * sizeof(double));
+  signature.form = Form::nonblocking;
+  return signature;
+}
+
+std::vector<Schedule> sum_schedules(const Layout& layout, int values, int helpers) {
+  Preferences preferences;
+  preferences.offloaded = helpers > 0;
+  const Signature signature = nonblocking_sum(values);
+  return Scenario(layout, signature).build(rank_choices(layout, signature, kModel, preferences).front());
+}
+
+/// Start a sum, compute, and wait, with no noise. `computing` is a rank's if all cores compute.
+double seconds_per_round(const Layout& layout, int helpers, double computing) {
+  constexpr int kRounds = 8;
+  const std::vector<Schedule> sums = sum_schedules(layout, 1, helpers);
+  const double work = computing * kCoresPerNode / (kCoresPerNode - helpers);
+  std::vector<Program> programs(layout.size());
+  for (Rank rank = 0; rank < layout.size(); ++rank)
+    programs[rank].phases = {{&sums[rank], 0, rank % kCoresPerNode < helpers ? 0 : work}};
+  return time_programs(programs, kRounds) / kRounds;
+}
+
 double seconds_per_iteration(int nodes, const Workload& workload, Cores cores, Noise noise, int iterations) {
   const Layout layout = layout_of(nodes);
   const int helpers = cores == Cores::shared ? 0 : 1;
   const double points = workload.points / nodes / (kCoresPerNode - helpers);
-
-  Preferences preferences;
-  preferences.offloaded = helpers > 0;
-  Signature signature = sum_of((workload.pipelined ? 2 : 1) * sizeof(double));
-  signature.form = Form::nonblocking;
-  const std::vector<Schedule> sums =
-      Scenario(layout, signature).build(rank_choices(layout, signature, kModel, preferences).front());
+  const std::vector<Schedule> sums = sum_schedules(layout, workload.pipelined ? 2 : 1, helpers);
 
   std::vector<Schedule> halos(layout.size());
   std::vector<Program> programs;
@@ -85,11 +104,23 @@ void study_offload(int nodes, double interruptions_per_second, double interrupti
     const double shared = time(Cores::shared);
     fmt::print("{:<28}{:>10.1f}", workload.name, shared);
     for (const Cores cores : {Cores::dedicated, Cores::dedicated_and_quiet}) {
+      if (cores == Cores::dedicated_and_quiet && interruptions_per_second == 0) break;
       const double own = time(cores);
       fmt::print("{:>13.1f} ({:>+3.0f}%)", own, 100 * (own / shared - 1));
     }
     fmt::print("\n");
+    std::fflush(stdout);
   }
+}
+
+void study_payoff(int nodes, std::span<const double> computing_seconds) {
+  const Layout layout = layout_of(nodes);
+  const OffloadCost cost = cost_of_offload(layout, nonblocking_sum(1), sizeof(double), kModel, {}, 1);
+  fmt::print("{:>14}{:>20}{:>20}\n", "computing, us", "estimated change", "simulated change");
+  for (const double computing : computing_seconds)
+    fmt::print("{:>14.0f}{:>+19.1f}%{:>+19.1f}%\n", 1e6 * computing,
+               100 * (cost.dedicated(computing) / cost.shared(computing) - 1),
+               100 * (seconds_per_round(layout, 1, computing) / seconds_per_round(layout, 0, computing) - 1));
 }
 
 }  // namespace tutti::simulated

@@ -1,5 +1,6 @@
 // Cores are events in a queue of our own, since SimGrid would take minutes over the millions of steps inside nodes.
-// Windows, credits, priorities and the choice between eager and direct messages follow engine/runner.cpp.
+// Windows, credits, priorities, the wait for a slot and the choice between eager and direct messages follow
+// engine/runner.cpp. The reserve of slots is left out, so a call that needs it does not finish.
 #include "simulator.hpp"
 
 #include <bit>
@@ -8,6 +9,7 @@
 #include <random>
 
 #include "network.hpp"
+#include "transport/lease.hpp"
 
 namespace tutti::simulated {
 namespace {
@@ -16,6 +18,7 @@ namespace s4u = simgrid::s4u;
 using Action = Step::Action;
 
 constexpr std::size_t kEagerBytes = 32 << 10, kHeaderBytes = 64;
+constexpr std::size_t kSlotBytes = (Slots::kChunks - Slots::kReserveChunks) * Slots::kChunkBytes;
 constexpr double kOperandSeconds = 10e-9;
 /// While flows are under way, a message may start this much late, and never early.
 constexpr double kTick = 20e-9;
@@ -23,14 +26,14 @@ constexpr double kTick = 20e-9;
 double copying(std::uint64_t bytes) { return static_cast<double>(bytes) * kModel.node.per_byte; }
 
 struct Event {
-  enum class Kind : std::uint8_t { turn, data, credit, sent, departure };
+  enum class Kind : std::uint8_t { turn, data, credit, sent, departure, release };
 
   double time;
   Kind kind;
   Rank rank;  ///< To whom it happens; for a departure, the sender.
   Peer peer{};
   int phase = 0;
-  std::uint32_t number = 0;  ///< A credit's limit, or a departure's bytes.
+  std::uint32_t number = 0;  ///< A credit's limit, a departure's bytes, or a reader's share of a slot.
   bool direct = false;
   std::uint64_t order = 0;
 
@@ -97,7 +100,11 @@ class Core {
 
   void handle(const Event& event) {
     if (phase_ == phases_) return;
-    if (event.kind != Event::Kind::turn) {
+    if (event.kind == Event::Kind::release) {
+      lent_bytes_ -= event.number;
+      if (starved_.empty() || !std::exchange(idle_, false)) return;
+      clock_.idle_until(event.time);
+    } else if (event.kind != Event::Kind::turn) {
       (event.phase > phase_ ? early_ : inbox_).push_back(event);
       if (!std::exchange(idle_, false)) return;
       clock_.idle_until(event.time);
@@ -112,7 +119,7 @@ class Core {
   struct Cursor {
     bool remote = false, direct = false, queued = false;
     std::uint8_t priority = 0;
-    std::uint32_t window = 0, started = 0, arrived = 0, done = 0, freed = 0, granted = 0;
+    std::uint32_t window = 0, started = 0, arrived = 0, done = 0, freed = 0, granted = 0, slot_share = 0;
     std::vector<std::uint32_t> reads{};  // Of the lent segments, in a ring.
   };
 
@@ -124,6 +131,11 @@ class Core {
   /// Does one thing. Returns false if there was nothing to do.
   bool turn() {
     if (pending_ == 0) return start_next();
+    if (!starved_.empty() && has_slot(starved_.front())) {
+      ready_.front().push_front(starved_.front());
+      starved_.pop_front();
+      took_long_ = false;
+    }
     auto* queue = std::find_if(ready_.begin(), ready_.end(), [](const auto& steps) { return !steps.empty(); });
     if (!inbox_.empty() && (queue != ready_.begin() || took_long_)) {
       for (const Event& note : std::exchange(inbox_, {}))
@@ -139,6 +151,10 @@ class Core {
     if (advance(index)) wake(index);
     took_long_ = clock_.now() - before >= copying(8 << 10);
     return true;
+  }
+
+  [[nodiscard]] bool has_slot(StepIndex index) const {
+    return lent_bytes_ + std::size_t{cursors_[index].slot_share} * step(index).peers.count <= kSlotBytes;
   }
 
   bool compute_meanwhile() {
@@ -171,6 +187,8 @@ class Core {
     cursor.priority = own.feeds_peer || cursor.direct ? 0 : is_local ? 1 : 2;
     cursor.window = std::min(std::bit_floor(schedule_->pacing.window), std::bit_ceil(own.segments));
     cursor.granted = cursor.direct ? 0 : cursor.window;
+    if (own.action == Action::send && !cursor.remote && schedule_->stored_segment(own, 0) > kInlineBytes)
+      cursor.slot_share = (Slots::kUnitBytes << Lease::class_for(schedule_->stored_segment(own, 0))) / own.peers.count;
     if (own.readers > 0) cursor.reads.resize(cursor.window);
     std::fill_n(credits_.begin() + own.peers.first, own.peers.count, cursor.granted);
     if (own.dependencies.count == 0 && (own.action != Action::receive || cursor.direct)) wake(index);
@@ -194,6 +212,7 @@ class Core {
       if (cursor.remote && !cursor.direct && step(port.step).target.storage == Storage::result)
         clock_.work(copying(schedule_->stored_segment(step(port.step), 0)));
       ++cursor.arrived;
+      cursor.slot_share = note.number;
     }
     wake(port.step);
   }
@@ -240,6 +259,12 @@ class Core {
     const auto credits = std::span(credits_).subspan(own.peers.first, own.peers.count);
     const std::uint32_t credit = *std::min_element(credits.begin(), credits.end());
     if (cursor.started >= std::min({allowed(own), credit, cursor.done + cursor.window})) return false;
+    if (!has_slot(index)) {
+      cursor.queued = true;
+      starved_.push_back(index);
+      return false;
+    }
+    lent_bytes_ += std::size_t{cursor.slot_share} * own.peers.count;
     if (!cursor.direct || own.folds || own.operands.count > 1) produce(own, cursor.started);
     const auto bytes = static_cast<std::uint32_t>(schedule_->stored_segment(own, cursor.started++) + kHeaderBytes);
     for (const Peer peer : schedule_->peers_of(own)) {
@@ -247,7 +272,7 @@ class Core {
       if (cursor.remote)
         events_.add({clock_.now(), Event::Kind::departure, rank_, peer, phase_, bytes, cursor.direct});
       else
-        post(Event::Kind::data, peer, 0);
+        post(Event::Kind::data, peer, cursor.slot_share);
     }
     if (!cursor.direct) finish_segment(index);
     return true;
@@ -273,7 +298,11 @@ class Core {
 
   void free_segment(StepIndex index) {
     ++cursors_[index].freed;
-    if (step(index).action == Action::receive && !cursors_[index].direct) grant(index);
+    if (step(index).action == Action::receive && !cursors_[index].direct) {
+      if (const std::uint32_t share = cursors_[index].slot_share; share > 0)
+        post(Event::Kind::release, schedule_->peers_of(step(index)).front(), share);
+      grant(index);
+    }
     wake(index);
   }
 
@@ -298,10 +327,11 @@ class Core {
   bool idle_ = false, took_long_ = false;
   double meanwhile_ = 0;
   const Schedule* schedule_ = nullptr;
-  std::size_t pending_ = 0;
+  std::size_t pending_ = 0, lent_bytes_ = 0;
   std::vector<Cursor> cursors_;
   std::vector<std::uint32_t> credits_;
   std::array<std::deque<StepIndex>, 3> ready_;
+  std::deque<StepIndex> starved_;
   std::vector<Event> inbox_, early_;  // The notes of this phase, and of later ones.
 };
 

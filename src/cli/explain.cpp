@@ -5,6 +5,7 @@
 #include <bit>
 #include <set>
 
+#include "algorithms/offload_cost.hpp"
 #include "cli/sizes.hpp"
 #include "cli/tune.hpp"
 #include "communicator/plans.hpp"
@@ -51,28 +52,31 @@ const Reduction& reduction_of(const ExplainOptions& options) {
 /// The call as the front ends hand it on, for every rank.
 class Calls {
  public:
-  Calls(const ExplainOptions& options, Collective collective, int ranks)
+  Calls(const ExplainOptions& options, Collective collective, const Layout& layout, const Compression& compression)
       : reduction_(reduction_of(options)),
-        even_(collective, ranks, reduction_.element_bytes, checked(options.bytes)),
-        lengths_(ranks, even_.block_bytes()) {
+        even_(collective, layout.size(), reduction_.element_bytes, checked(options.bytes)),
+        lengths_(layout.size(), even_.block_bytes()) {
     if (options.root != 0 && !is_rooted(collective)) refuse("{} has no root", name_of(collective));
-    signature_ = {.root = options.root, .collective = collective};
-    if (!has_private_lengths(collective)) signature_.bytes = has_totals() ? even_.longest_bytes() : even_.block_bytes();
-    if (!reduces(collective)) return;
-    signature_.op = reduction_.op;
-    signature_.type = reduction_.type;
+    Signature& common = shared_.signature = {.root = options.root, .collective = collective};
+    if (!has_private_lengths(collective)) common.bytes = has_totals() ? even_.longest_bytes() : even_.block_bytes();
+    if (reduces(collective)) {
+      common.op = reduction_.op;
+      common.type = reduction_.type;
+      shared_.reduction = &reduction_;
+    }
+    compression.apply(shared_, layout.size(), layout.nodes() > 1);
   }
 
-  [[nodiscard]] const Signature& signature() const { return signature_; }
+  [[nodiscard]] const Signature& signature() const { return shared_.signature; }
   [[nodiscard]] const EvenCall& even() const { return even_; }
 
   [[nodiscard]] Call of(Rank rank) const {
-    Call call = {.signature = signature_, .reduction = reduces(even_.collective) ? &reduction_ : nullptr};
+    Call call = shared_;
     if (even_.collective == Collective::reduce_scatter) {
       call.received = lengths_;
     } else if (has_totals() || has_private_lengths(even_.collective)) {
-      call.sent = std::span(lengths_).first(even_.input_blocks(rank, signature_.root));
-      call.received = std::span(lengths_).first(even_.output_blocks(rank, signature_.root));
+      call.sent = std::span(lengths_).first(even_.input_blocks(rank, signature().root));
+      call.received = std::span(lengths_).first(even_.output_blocks(rank, signature().root));
     }
     return call;
   }
@@ -90,7 +94,7 @@ class Calls {
   const Reduction& reduction_;
   EvenCall even_;
   std::vector<std::uint64_t> lengths_;
-  Signature signature_;
+  Call shared_;  // All but the lengths.
 };
 
 /// A job chooses once for all sizes that share their three leading bits.
@@ -137,6 +141,26 @@ std::string notes_on(const Choice& choice, const Calls& calls, const Layout& lay
   return text;
 }
 
+std::string offload_text(const Calls& calls, const Layout& layout, const CostModel& model, const Settings& settings) {
+  const int cores = std::max(settings.offload_cores, 1), width = layout.widest_node();
+  const std::string title =
+      fmt::format("Giving up {} of a node's {} (--offload-cores {})", cores, count_text(width, "core"), cores);
+  if (cores >= width) return title + " leaves none to compute.\n";
+  const OffloadCost cost =
+      cost_of_offload(layout, as_chosen_for(calls.signature()), static_cast<double>(calls.even().block_bytes()), model,
+                      settings.preferences, cores);
+  const auto us = [](double seconds) { return number_text(1e6 * seconds); };
+  const std::string price =
+      fmt::format("{}:\n  computing takes {:.1f}% longer, and the helpers do the non-blocking call in {} us\n", title,
+                  100 * (cost.stretch - 1), us(cost.background));
+  const auto payoff = cost.payoff();
+  if (!payoff) return price + "  it does not pay, however long a rank computes between start and wait\n";
+  return fmt::format(
+      "{}  it pays if a rank computes for {} to {} us between start and wait; at {} us it saves {:.1f}% of the time\n",
+      price, us(payoff->least), us(payoff->most), us(payoff->best),
+      100 * (1 - cost.dedicated(payoff->best) / cost.shared(payoff->best)));
+}
+
 void check(const Choice& choice, const Calls& calls, const Layout& layout) {
   std::vector<Call> all;
   std::vector<Schedule> schedules;
@@ -159,7 +183,7 @@ void explain(const ExplainOptions& options, const Settings& settings, std::ostre
   const Layout layout = layout_of(options, settings);
   if (layout.widest_node() > kMostRanksPerNode)
     refuse("a node has {} ranks, and may have up to {}", layout.widest_node(), kMostRanksPerNode);
-  const Calls calls(options, collective, layout.size());
+  const Calls calls(options, collective, layout, settings.compression);
   CostModel model = settings.profile.empty() ? CostModel() : load_profile(settings.profile, true);
   model.caches = Machine().caches();
   const Plans plans(settings.plan_files, 0, layout.size(), [](std::span<char>) {});
@@ -181,7 +205,8 @@ void explain(const ExplainOptions& options, const Settings& settings, std::ostre
       << ":\n"
       << rates_text(model) << "\nChoice: " << describe(choice, layout) << '\n'
       << notes_on(choice, calls, layout, settings) << '\n'
-      << list_choices(choices, layout, options.rivals) << "\nRank " << options.rank << " has "
+      << list_choices(choices, layout, options.rivals) << '\n'
+      << offload_text(calls, layout, model, settings) << "\nRank " << options.rank << " has "
       << print(choice.algorithm->build({layout, options.rank, calls.of(options.rank), choice.options}), options.steps)
       << std::flush;
   if (!options.check) return;

@@ -10,6 +10,7 @@
 namespace tutti::cli {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -61,6 +62,25 @@ TEST(Explain, HonoursTheSettings) {
   EXPECT_THAT(explained(call, {{"node-map", "0,1"}}), HasSubstr("64 ranks over 2 nodes"));
   EXPECT_THAT(explained(call, {{"disable", "all"}}), HasSubstr("to the host MPI"));
   EXPECT_THAT(explained(call), Not(HasSubstr("to the host MPI")));
+}
+
+TEST(Explain, ShowsACompressedCallAsItWouldRun) {
+  for (const char* name : {"allreduce", "reduce_scatter", "allgatherv", "alltoallv"}) {
+    ExplainOptions call = {.collective = name, .nodes = 3, .check = true};
+    EXPECT_THAT(explained(call, {{"compress", "bf16"}}), AllOf(HasSubstr("sent as bf16"), HasSubstr("Checked 6")));
+    call.nodes = 1;
+    EXPECT_THAT(explained(call, {{"compress", "bf16"}}), Not(HasSubstr("bf16")));
+  }
+}
+
+TEST(Explain, SaysWhenGivingUpACorePays) {
+  const ExplainOptions sum = {.collective = "allreduce", .bytes = "8", .nodes = 20, .ranks_per_node = 32};
+  EXPECT_THAT(explained(sum), AllOf(HasSubstr("1 of a node's 32 cores"), HasSubstr("3.2% longer"),
+                                    HasSubstr("it pays if a rank computes for")));
+  EXPECT_THAT(explained(sum, {{"offload-cores", "16"}}), HasSubstr("100.0% longer"));
+  EXPECT_THAT(explained(sum, {{"offload-cores", "32"}}), HasSubstr("leaves none"));
+  EXPECT_THAT(explained({.collective = "alltoall", .bytes = "4M", .nodes = 8, .ranks_per_node = 8}),
+              HasSubstr("does not pay"));
 }
 
 TEST(Explain, ListsEachAlgorithmEvenWithNoRivals) {
