@@ -1,3 +1,11 @@
 add_executable(bench_planner bench_planner.cpp)
 target_include_directories(bench_planner PRIVATE ${PROJECT_SOURCE_DIR}/tests/planner)
 target_link_libraries(bench_planner PRIVATE tutti_planner)
+
+pkg_check_modules(bench_mpi QUIET IMPORTED_TARGET ompi-c)
+if(bench_mpi_FOUND)
+  add_executable(bench_links bench_links.cpp)
+  target_compile_options(bench_links PRIVATE -O1)
+  target_compile_definitions(bench_links PRIVATE OMPI_SKIP_MPICXX)
+  target_link_libraries(bench_links PRIVATE tutti_api tutti_planner PkgConfig::bench_mpi)
+endif()
