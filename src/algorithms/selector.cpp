@@ -76,6 +76,17 @@ Pacing fitted(Pacing pacing, int streams, int peers, const Preferences& preferen
   return pacing;
 }
 
+/// A relayed segment queues behind a window of each other stream on its link, so a plan's pipeline takes that long a
+/// hop to fill. This keeps windows to a small part of a block, as far as the overhead of a segment allows.
+Pacing quick_to_fill(Pacing pacing, double block_bytes, const CostModel& model, const Preferences& preferences) {
+  constexpr double kWindowsPerBlock = 32;
+  const double least = std::max(2.0 * kLeastSegmentBytes, 8 * model.network.overhead / model.network.per_byte);
+  const auto too_wide = [&] { return kWindowsPerBlock * pacing.segment_bytes * pacing.window > block_bytes; };
+  if (too_wide()) pacing.window = std::min(pacing.window, kWindow / 2);
+  while (too_wide() && preferences.segment_bytes == 0 && pacing.segment_bytes >= 2 * least) pacing.segment_bytes /= 2;
+  return pacing;
+}
+
 /// The rates that a compressed call's exact bytes see.
 CostModel narrowed(CostModel model, const Signature& signature) {
   const Type type = reduces(signature.collective) ? signature.type : Type::float32;
@@ -115,6 +126,8 @@ std::vector<Choice> list_choices(const Layout& layout, const Signature& signatur
                             : (algorithm.tunes & Algorithm::kRoutes) != 0 ? cost->streams
                                                                           : 0;
           options.pacing = fitted(widest, streams, peers, preferences);
+          if ((algorithm.tunes & Algorithm::kRoutes) != 0 && layout.nodes() > 1 && !routing.stepped)
+            options.pacing = quick_to_fill(options.pacing, bytes, model, preferences);
           choices.push_back({&algorithm, options, cost->seconds()});
         }
   }

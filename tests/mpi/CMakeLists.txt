@@ -92,7 +92,7 @@ function(tutti_mpi_tests abi package)
     add_dependencies(mpi_tests ${abi}_fortran)
   endif()
 
-  foreach(file collectives errors examples interposition resources settings ${ARGN})
+  foreach(file collectives errors examples interposition plans resources settings ${ARGN})
     tutti_pytest(${abi}_${file} ${file} --mpi=${abi} --mpirun=${TUTTI_${abi}_MPIRUN} --programs=${folder})
   endforeach()
 endfunction()
