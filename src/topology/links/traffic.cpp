@@ -38,12 +38,23 @@ void check_order(std::string_view label, std::size_t rank, int line) {
   }
 }
 
-Row read_row(const Line& line, std::size_t index) {
+/// As "1.200" does, which is 1200 in the countries whose spreadsheets write semicolons.
+bool may_group_thousands(std::string_view word) {
+  const std::size_t point = word.find('.');
+  return point >= 1 && point <= 3 && word.size() == point + 4 && word[0] != '0' &&
+         word.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+Row read_row(const Line& line, std::size_t index, bool has_semicolons) {
   const bool labelled = is_label(line.words[0]) && line.words.size() > 1;
   if (labelled) check_order(line.words[0], index, line.number);
   Row row{line.number, {}};
   for (const std::string& word : std::span(line.words).subspan(labelled ? 1 : 0)) {
     if (word.starts_with('#')) break;
+    if (has_semicolons && may_group_thousands(word)) {
+      refuse("line {}: the point in \"{}\" may group thousands; save the numbers ungrouped, with commas between them",
+             line.number, word);
+    }
     row.values.push_back(to_number(word).value_or(-1));
     if (row.values.back() >= 0 && row.values.back() <= max_blocks) continue;
     refuse("line {}: \"{:.40}\" is no size; write a number from 0 to {}, such as 1500 or 0.25", line.number, word,
@@ -58,21 +69,36 @@ std::vector<double> joined(const std::vector<Row>& rows) {
   return values;
 }
 
+/// Removes a first row and column that count the ranks, as a data frame's default labels do.
+void drop_rank_numbers(std::vector<Row>& rows, std::size_t ranks) {
+  if (rows.size() != ranks + 1 || rows[0].values.size() != ranks) return;
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    const std::vector<double>& values = rows[rank + 1].values;
+    const auto number = static_cast<double>(rank);
+    if (rows[0].values[rank] != number || values.size() != ranks + 1 || values[0] != number) return;
+  }
+  rows.erase(rows.begin());
+  for (Row& row : rows) row.values.erase(row.values.begin());
+}
+
 std::vector<Row> read_rows(std::string_view text, std::size_t ranks) {
   const bool bracketed = text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())).starts_with('[');
   // Where semicolons or tabs part the entries, a comma is a decimal mark or groups digits, and which is not known.
   const bool commas_part = bracketed || text.find_first_of(";\t") == std::string_view::npos;
+  const std::vector<Line> lines = split_lines(text, commas_part ? ",|`\"[]" : ";|`\"");
+  const bool has_semicolons = text.find(';') != std::string_view::npos;
   std::vector<Row> rows;
-  for (const Line& line : split_lines(text, commas_part ? ",|`\"[]" : ";|`\"")) {
+  for (const Line& line : lines) {
     if (line.words[0].starts_with('#')) continue;
     if (!rows.empty() || !is_heading(line, ranks)) {
-      rows.push_back(read_row(line, rows.size()));
+      rows.push_back(read_row(line, rows.size(), has_semicolons));
     } else if (names_columns(line, ranks)) {
       for (std::size_t rank = 0; rank < ranks; ++rank)
         check_order(std::span(line.words).last(ranks)[rank], rank, line.number);
     }
   }
   if (rows.empty()) refuse("found no row of numbers");
+  drop_rank_numbers(rows, ranks);
   // A nested list may break its lines anywhere.
   return bracketed ? std::vector{Row{rows[0].line, joined(rows)}} : rows;
 }

@@ -120,9 +120,10 @@ TEST(Plan, RelayMemoryIsReusedBetweenSteps) {
 Traffic parse_alltoall(std::string_view text) { return parse_traffic(text, unrouted_plan(Collective::alltoall, 3, 0)); }
 
 TEST(Traffic, ReadsTablesAsProgramsWriteThem) {
-  for (const char* text : {"9 1 2\n3 9 4\n5 6.5 9", "# tokens\r\n9,1,2\r\n3,9,4\r\n\r\n5,6.5e0,9 # last\r\n",
-                           "from;GPU0;GPU1;GPU2\nGPU0;9;1;2\nGPU1;3;9;4\nGPU2;5;6.5;9\n",
-                           "[\n [9, 1,\n 2], [3, 9, 4],\n [5, 6.5, 9]]", "[[9. 1. 2.]\n [3. 9. 4.]\n [5. 6.5 9.]]"}) {
+  for (const char* text :
+       {"9 1 2\n3 9 4\n5 6.5 9", "# tokens\r\n9,1,2\r\n3,9,4\r\n\r\n5,6.5e0,9 # last\r\n",
+        "from;GPU0;GPU1;GPU2\nGPU0;9;1;2\nGPU1;3;9;4\nGPU2;5;6.5;9\n", "[\n [9, 1,\n 2], [3, 9, 4],\n [5, 6.5, 9]]",
+        "[[9. 1. 2.]\n [3. 9. 4.]\n [5. 6.5 9.]]", ",0,1,2\n0,9,1.000,2\n1,3,9,4\n2,5,6.5,9\n"}) {
     EXPECT_EQ(parse_alltoall(text), (Traffic{1, 2, 3, 4, 5, 6.5})) << text;
   }
 }
@@ -143,6 +144,7 @@ TEST(Traffic, RefusesWithTheLine) {
                    {"3;0;4", "r1;n/a;0;4", "line 2: \"n/a\" is no size"},
                    {"6", "-6", "line 3: \"-6\" is no size"},
                    {"6", "nan", "line 3: \"nan\" is no size"},
+                   {"6", "6.500", "line 3: the point in \"6.500\" may group thousands"},
                    {"6", "6,5", "line 3: \"6,5\" is no size"}});
 }
 
