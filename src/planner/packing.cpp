@@ -143,11 +143,12 @@ void Packing::shorten() {
   std::fill(base_prices_.begin(), base_prices_.end(), 0);
   std::fill(penalties_.begin(), penalties_.end(), 1e9);
   bool changed = true;
-  for (int pass = 0; pass < shortening_passes && std::exchange(changed, false) && search_.seconds_left() > 0; ++pass) {
+  for (int pass = 0; pass < shortening_passes && std::exchange(changed, false); ++pass) {
     for (std::size_t index = 0; index < problem_.demands.size(); ++index) {
       const Demand& demand = problem_.demands[index];
       Strands& strands = routing_.strands[index];
-      for (std::size_t strand = 0; strand < strands.size(); ++strand) {
+      // A route that has just been made waits for the next pass, or one pass might go on for long.
+      for (std::size_t strand = 0, known = strands.size(); strand < known && search_.has_time(1); ++strand) {
         if (problem_.uses_trees() ||
             std::ssize(strands[strand].hops) > network_.distance(demand.source, demand.destination)) {
           changed |= reroute(index, strand, strands[strand].pieces);
