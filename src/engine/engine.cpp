@@ -161,7 +161,10 @@ void Engine::arrived(const Parcel& parcel) {
     deliver(*operation, parcel);
     return settle(*operation);
   }
-  if (note.kind != Note::Kind::data && is_spent(note, parcel.data)) return;
+  if (is_spent(note, parcel.data)) {
+    if (parcel.lease != 0) node_->release(parcel.lease, 0);
+    return;
+  }
 
   Bucket& bucket = bucket_of(note.envelope);
   if (unused_early_.empty()) unused_early_.push_back(early_store_.emplace_back(std::make_unique<Early>()).get());
