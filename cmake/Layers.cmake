@@ -10,9 +10,12 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(TUTTI_UNITY "Compile a folder's files as one, which spares most of the time that their headers take" ON)
 
 # A fused multiply-add rounds differently, so a result would depend on the processor that made it.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=off;-ffunction-sections>")
+# GCC takes a source file that is compiled with others for a header.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 if(TUTTI_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
@@ -31,10 +34,15 @@ function(tutti_share_headers target scope)
   target_include_directories(${target} ${scope} ${root} ${PROJECT_SOURCE_DIR}/include)
 endfunction()
 
+function(tutti_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TUTTI_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # tutti_layer(NAME SOURCES file... USES target...) makes the static library tutti_NAME.
 function(tutti_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
   add_library(tutti_${name} STATIC ${layer_SOURCES})
+  tutti_unite(tutti_${name})
   tutti_share_headers(tutti_${name} PUBLIC)
   target_link_libraries(tutti_${name} PUBLIC ${layer_USES})
 endfunction()

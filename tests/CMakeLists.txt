@@ -5,6 +5,7 @@ find_package(rapidcheck REQUIRED)
 function(tutti_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;USES")
   add_executable(test_${name} ${test_SOURCES})
+  tutti_unite(test_${name})
   target_compile_options(test_${name} PRIVATE -O1) # Tests take longer to compile than to run.
   target_link_libraries(test_${name} PRIVATE ${test_USES} GTest::gtest_main rapidcheck)
   add_test(NAME ${name} COMMAND test_${name})

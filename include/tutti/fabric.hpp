@@ -9,7 +9,8 @@
 namespace tutti {
 
 /// Tagged point-to-point messages that only Tutti sees. Those between two ranks under one tag match in order. Tutti
-/// makes one call at a time, and throws on whatever a call throws.
+/// makes one call at a time. Once one has thrown, collectives that need the fabric fail with its text. `cancel` must
+/// not throw.
 class TUTTI_API Fabric {
  public:
   static constexpr Rank kAnyRank = -1;

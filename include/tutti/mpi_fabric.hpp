@@ -15,8 +15,14 @@ namespace tutti {
 
 class MpiFabric final : public Fabric {
  public:
+  /// Tutti's own front end stands in for these, and so gives the MPI library's.
+  struct Completions {
+    decltype(&PMPI_Testsome) test_some;
+    decltype(&PMPI_Wait) wait;
+  };
+
   /// Collective. It works on a duplicate, so the program's receives never see its messages.
-  explicit MpiFabric(MPI_Comm comm) {
+  explicit MpiFabric(MPI_Comm comm, Completions completions = {PMPI_Testsome, PMPI_Wait}) : completions_(completions) {
     check(PMPI_Comm_dup(comm, &comm_));
     PMPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
     PMPI_Comm_rank(comm_, &rank_);
@@ -52,9 +58,9 @@ class MpiFabric final : public Fabric {
     int finalized = 0;
     PMPI_Finalized(&finalized);
     const auto index = std::find(cookies_.begin(), cookies_.end(), cookie) - cookies_.begin();
-    if (finalized == 0) {
+    if (finalized == 0 && requests_[index] != MPI_REQUEST_NULL) {
       PMPI_Cancel(&requests_[index]);
-      PMPI_Wait(&requests_[index], MPI_STATUS_IGNORE);
+      completions_.wait(&requests_[index], MPI_STATUS_IGNORE);
     }
     remove(index);
   }
@@ -62,8 +68,8 @@ class MpiFabric final : public Fabric {
     indices_.resize(requests_.size());
     statuses_.resize(requests_.size());
     int count = 0;
-    check(
-        PMPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count, indices_.data(), statuses_.data()));
+    check(completions_.test_some(static_cast<int>(requests_.size()), requests_.data(), &count, indices_.data(),
+                                 statuses_.data()));
     if (count == MPI_UNDEFINED) return;
     std::sort(indices_.begin(), indices_.begin() + count);
     for (int i = 0; i < count; ++i) completed.push_back(cookies_[indices_[i]]);
@@ -95,6 +101,7 @@ class MpiFabric final : public Fabric {
     cookies_.pop_back();
   }
 
+  Completions completions_;
   MPI_Comm comm_ = MPI_COMM_NULL;
   int rank_ = 0, size_ = 0, thread_level_ = MPI_THREAD_SINGLE;
   bool has_carried_messages_ = false;

@@ -19,7 +19,7 @@ Subtree subtree_of(Tree tree, const Job& job) {
   return {std::move(tree), positions};
 }
 
-void gather(ScheduleBuilder& schedule, const Job& job, const Subtree& subtree) {
+void gather_blocks(ScheduleBuilder& schedule, const Job& job, const Subtree& subtree) {
   const bool is_root = job.me == job.root();
   std::vector<std::optional<Value>> blocks(subtree.positions.size());
   const auto block_at = [&](int position) -> auto& { return blocks[position - subtree.positions.first]; };
@@ -38,7 +38,7 @@ void gather(ScheduleBuilder& schedule, const Job& job, const Subtree& subtree) {
   }
 }
 
-void scatter(ScheduleBuilder& schedule, const Job& job, const Subtree& subtree) {
+void scatter_blocks(ScheduleBuilder& schedule, const Job& job, const Subtree& subtree) {
   const bool is_root = job.me == job.root();
   std::vector<std::optional<Value>> blocks(subtree.positions.size());
   const auto block_at = [&](int position) -> auto& { return blocks[position - subtree.positions.first]; };
@@ -59,7 +59,7 @@ void scatter(ScheduleBuilder& schedule, const Job& job, const Subtree& subtree) 
 void follow(ScheduleBuilder& schedule, const Job& job, Tree tree) {
   const Collective collective = job.call.signature.collective;
   const bool gathers = collective == Collective::gather || collective == Collective::gatherv;
-  (gathers ? gather : scatter)(schedule, job, subtree_of(std::move(tree), job));
+  (gathers ? gather_blocks : scatter_blocks)(schedule, job, subtree_of(std::move(tree), job));
 }
 
 }  // namespace

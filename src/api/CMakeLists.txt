@@ -1,5 +1,6 @@
 # The public C++ API. Programs link the shared library; the tests link its objects, to reach the layers beneath.
 add_library(tutti_api OBJECT binding.cpp communicator.cpp elements.cpp threads.cpp)
+tutti_unite(tutti_api)
 tutti_share_headers(tutti_api PUBLIC)
 target_link_libraries(tutti_api PUBLIC tutti_communicator)
 

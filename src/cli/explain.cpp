@@ -20,7 +20,7 @@ using links::refuse;
 
 constexpr std::int64_t kMostRanks = 1 << 17, kMostRanksPerNode = 1 << 10, kMostCheckedRanks = 1 << 12;
 /// The shortest segments of anything longer could not be counted.
-constexpr std::uint64_t kMostBytes = std::uint64_t{64} << 30;
+constexpr std::uint64_t kMostExplainedBytes = std::uint64_t{64} << 30;
 /// Steps, operands and peers. The checker holds those of all ranks, in a few gigabytes at this many.
 constexpr std::size_t kMostCheckedEntries = 32'000'000;
 
@@ -84,7 +84,8 @@ class Calls {
  private:
   static std::uint64_t checked(const std::string& text) {
     const std::uint64_t bytes = parse_bytes(text);
-    if (bytes < 1 || bytes > kMostBytes) refuse("--bytes: '{}' is not from 1 byte to {}", text, size_text(kMostBytes));
+    if (bytes < 1 || bytes > kMostExplainedBytes)
+      refuse("--bytes: '{}' is not from 1 byte to {}", text, size_text(kMostExplainedBytes));
     return bytes;
   }
   [[nodiscard]] bool has_totals() const {

@@ -63,7 +63,10 @@ Call Cells::unpack(const Call& call, const Buffers& buffers) {
   room_ = paid ? std::min(most_bytes_, std::bit_ceil(longest)) : 0;
   pause_ = paid ? 0 : next_pause_;
   next_pause_ = paid ? kShortestPause : std::min(2 * next_pause_, kLongestPause);
-  return {call.signature, call.in_place, nullptr, rest_sent_, rest_received_};
+  Call rest = call;
+  rest.sent = rest_sent_;
+  rest.received = rest_received_;
+  return rest;
 }
 
 }  // namespace tutti

@@ -106,8 +106,9 @@ const Call* ShortPath::remainder(const Call& call, std::size_t most_bytes) {
         rest.begin(), rest.end(), [&](std::uint64_t bytes) { return bytes <= most_bytes; }, 0);
     return std::span<const std::uint64_t>(rest);
   };
-  rest_ = {call.signature, call.in_place, nullptr, keep_long(call.sent, rest_sent_),
-           keep_long(call.received, rest_received_)};
+  rest_ = call;
+  rest_.sent = keep_long(call.sent, rest_sent_);
+  rest_.received = keep_long(call.received, rest_received_);
   return &rest_;
 }
 

@@ -30,10 +30,13 @@ void Engine::launch(Operation& operation) {
     start_locked(operation);
     operation.launched_ = {};
     if (operation.bytes_ <= kShortBytes) {
-      for (Operation* advanced = nullptr; (advanced = runner_.step(!manners_.helper.attentive)) != nullptr;) {
-        settle(*advanced);
-        if (advanced != &operation) break;
-      }
+      guarding_network([&] {
+        for (Operation* advanced = nullptr; (advanced = runner_.step(!manners_.helper.attentive)) != nullptr;) {
+          settle(*advanced);
+          if (advanced != &operation) break;
+        }
+      });
+      if (operation.failed_) run_errands(true);
     } else {
       // A program that waited at once last time will do so again, and the helper would only get in its way.
       soon = !waits_at_once_.load(std::memory_order_relaxed);
@@ -52,19 +55,16 @@ void Engine::note_wait(Operation& operation) {
 bool Engine::test(Operation& operation) {
   int turns = 0;
   while (!operation.is_over() && turns < kTurnsPerTest && turn(true)) ++turns;
-  if (operation.is_over()) return true;
+  if (operation.is_over()) return conclude(operation), true;
   Watch& watch = operation.watch_;
-  if (turns > 0) {
-    watch.reset();
-    return false;
-  }
+  if (watch.sees(moves())) return false;
   // A program may wait by testing in a loop.
-  manners_.host_progress();
+  move_host();
   if (manners_.crowded) std::this_thread::yield();
   watch.look();
   watch.nudge_if_due(*this);
   if (watch.is_patrol_due()) patrol(operation, watch);
-  return operation.is_over();
+  return operation.is_over() && (conclude(operation), true);
 }
 
 void Engine::run_due_callbacks() {

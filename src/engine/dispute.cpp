@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
+#include <vector>
 
 namespace tutti {
 
@@ -15,7 +17,30 @@ struct Absent {
   std::array<Rank, 3> after_first;
 };
 
+/// In a Dispute of a broken network, lengths[0] is a place in this list plus one. An engine adds at most one entry.
+struct Reasons {
+  std::mutex lock;
+  std::vector<std::string> texts;
+};
+
+Reasons& reasons() {
+  static Reasons all;
+  return all;
+}
+
 }  // namespace
+
+Dispute Dispute::broken(const char* why) {
+  const std::lock_guard hold(reasons().lock);
+  reasons().texts.emplace_back(why);
+  return {Kind::broken, 0, {}, {}, {reasons().texts.size(), 0}};
+}
+
+Dispute Dispute::for_others() const {
+  Dispute copy = *this;
+  if (kind == Kind::broken) copy.lengths = {};
+  return copy;
+}
 
 Dispute Dispute::timeout(const Envelope& call, Rank waiting, std::span<const Rank> absent) {
   Absent rest = {static_cast<int>(absent.size()), {}};
@@ -50,6 +75,11 @@ Error Dispute::to_error(std::string_view place, bool mpi_names) const {
     case Kind::died:
       return {Error::Kind::peer, fmt::format("rank {} has died or left the job, and rank {} waits for it in {}, {}",
                                              ranks[0], ranks[1], call, where)};
+    case Kind::broken: {
+      const std::lock_guard hold(reasons().lock);
+      return {Error::Kind::peer, fmt::format("the network of rank {} failed in {}, {}{}", ranks[0], call, where,
+                                             lengths[0] > 0 ? ": " + reasons().texts[lengths[0] - 1] : "")};
+    }
     case Kind::late: break;
   }
   const auto absent = std::bit_cast<Absent>(lengths);

@@ -17,6 +17,7 @@ struct Dispute {
     left,     ///< The first rank has returned, and the second still waits for it.
     died,     ///< The first rank's process has ended while the second waits for it.
     late,     ///< The second rank has timed out. See `timeout`.
+    broken,   ///< The first rank's network has failed. See `broken`.
   };
 
   Kind kind;
@@ -27,6 +28,11 @@ struct Dispute {
 
   /// Keeps the number of absent ranks and the first four.
   static Dispute timeout(const Envelope& call, Rank waiting, std::span<const Rank> absent);
+
+  /// Keeps the fabric's words, which only this process can read.
+  static Dispute broken(const char* why);
+  /// As it may be sent to another process.
+  [[nodiscard]] Dispute for_others() const;
 
   /// `place` names the communicator.
   [[nodiscard]] Error to_error(std::string_view place, bool mpi_names) const;

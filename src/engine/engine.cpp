@@ -70,9 +70,13 @@ void Engine::start_locked(Operation& operation) {
 
 void Engine::run(Operation& operation) {
   Bucket& bucket = bucket_of(operation.envelope);
-  runner_.start(operation);
+  runner_.lay_out(operation);
   if (operation.uses_network_) ++network_operations_;
-  if (bucket.first != nullptr)
+  if (operation.uses_network_ && network_fault_) [[unlikely]]
+    return fail_for_network(operation);
+  guarding_network([&] {
+    runner_.start(operation);
+    if (bucket.first == nullptr) return;
     sift(bucket, [&](const Early& early) {
       if (operation.failed_ || !same_call(early.note.envelope, operation.envelope)) return false;
       if (early.note.kind >= Note::Kind::query) return is_spent(early.note, early.data);
@@ -80,6 +84,7 @@ void Engine::run(Operation& operation) {
       deliver(operation, {early.note, early.data, early.lease, early.timed});
       return true;
     });
+  });
   settle(operation);
 }
 
@@ -109,17 +114,34 @@ void Engine::start(Operation& operation) {
 
 void Engine::wait(Operation& operation) {
   note_wait(operation);
-  if (operation.is_over()) return;
-  for (Waiter waiter(*this); !operation.is_over();)
-    if (waiter.turn()) patrol(operation, waiter.watch);
+  if (!operation.is_over())
+    for (Waiter waiter(*this); !operation.is_over();)
+      if (waiter.turn()) patrol(operation, waiter.watch);
+  conclude(operation);
+}
+
+void Engine::conclude(const Operation& operation) {
+  if (!operation.failed_) [[likely]]
+    return;
+  const Guard guard(*this);
+  run_errands(true);
+}
+
+void Engine::move_host() {
+  std::unique_lock hold(lock_, std::defer_lock);
+  if ((manners_.concurrent && !hold.try_lock()) || network_fault_) return;
+  guarding_network(manners_.host_progress);
 }
 
 bool Engine::turn(bool network) {
-  if (!manners_.concurrent) return turn_locked(network);
-  std::unique_lock hold(lock_, std::try_to_lock);
-  if (!hold.owns_lock()) return false;
-  const bool happened = turn_locked(network);
-  hold.unlock();
+  const bool concurrent = manners_.concurrent;
+  if (concurrent && !lock_.try_lock()) return false;
+  bool happened = true;
+  on_network_ = network;
+  guarding_network([&] { happened = turn_locked(network); });
+  on_network_ = true;
+  if (!concurrent) return happened;
+  lock_.unlock();
   run_callbacks();
   return happened;
 }
@@ -137,6 +159,8 @@ bool Engine::turn_locked(bool network) {
   if (network && polls_network() && !(happened && !runner_.took_long())) happened |= network_->poll(*this);
   if (!errands_.empty()) [[unlikely]]
     run_errands(network);
+  if (has_unended_ && network) [[unlikely]]
+    end_failed();
   if (!happened && !runner_.took_long()) return false;
   if (Operation* operation = runner_.step(network)) {
     settle(*operation);

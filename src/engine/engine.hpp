@@ -60,6 +60,10 @@ class Engine final : private Transport::Listener {
   /// the operations that need it.
   bool turn(bool network);
 
+  [[nodiscard]] unsigned moves() const { return runner_.moves(); }
+  /// Lets the program's own messages move.
+  void move_host();
+
   /// For the short path: see ShmTransport.
   std::optional<Lease> lend(std::size_t bytes) {
     const Guard guard(*this);
@@ -148,6 +152,17 @@ class Engine final : private Transport::Listener {
   /// Goes on with an operation whose prelude is done, if there is one that this thread may run.
   bool start_sequel(bool network);
   bool turn_locked(bool network);
+  /// Runs `work` under the lock. If the fabric throws, every operation that needs it fails, now and later.
+  template <class Work>
+  void guarding_network(const Work& work) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      lose_network(error.what());
+    }
+  }
+  /// On the caller's thread, once an operation is over. A rank may never call again, so its verdict leaves now.
+  void conclude(const Operation& operation);
   void deliver(Operation& operation, const Parcel& parcel);
   void settle(Operation& operation);
   void retire(Operation& operation);
@@ -170,8 +185,13 @@ class Engine final : private Transport::Listener {
   bool is_spent(const Note& note, const std::byte* payload);
   bool is_spent_without_context(const Note& note);
   void fail_locked(Context& context, const Dispute& dispute, bool tell_others);
+  /// Ends the operations whose contexts have failed, as far as this thread may.
+  void end_failed();
+  void lose_network(const char* why);
+  void fail_for_network(Operation& operation);
   Transport& transport_to(Process process);
   void tell(const Context& context, Rank peer, Note::Kind kind, const Envelope& envelope, const Dispute& dispute);
+  void tell_verdict(const Context& context, Rank peer);
   void run_errands(bool network);
   void review();
   template <class Look>
@@ -188,6 +208,9 @@ class Engine final : private Transport::Listener {
   std::vector<Bucket> buckets_;
   std::vector<Operation*> running_;
   std::atomic<int> network_operations_ = 0;  // Changes under the lock.
+  bool on_network_ = true;                   // Whether the thread that has the lock may use the fabric.
+  bool has_unended_ = false;
+  std::optional<Dispute> network_fault_;
   std::size_t early_notes_ = 0;
   bool sequels_due_ = false;
   std::vector<std::unique_ptr<Early>> early_store_;

@@ -10,6 +10,8 @@
 namespace tutti {
 namespace {
 
+/// Unlike any count of calls or creations, from which other contexts get their ids.
+constexpr std::uint64_t kSpillSalt = std::uint64_t{1} << 63;
 constexpr unsigned kSpins = 128;
 constexpr Pacing kSpillPacing = {Desks::kSheetBytes, 1};
 
@@ -155,7 +157,7 @@ std::unique_ptr<Operation> Exchange::spill_operation(Rank writer, Schedule sched
   auto operation = std::make_unique<Operation>();
   operation->context = &context_;
   operation->envelope = context_.envelope();
-  operation->envelope.context = mix(context_.id(), ~std::uint64_t(writer));  // One operation for each writer.
+  operation->envelope.context = mix(mix(context_.id(), kSpillSalt), writer);  // One operation for each writer.
   operation->schedule = std::make_shared<const Schedule>(std::move(schedule));
   operation->buffers = {{{data}}, {{data}}};
   engine_.start(*operation);

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 /// Woken at once, a helper on its caller's core would take the core before the call had returned.
 constexpr auto kHeadStart = 15us;
-constexpr auto kSpin = 40us;
+constexpr auto kHelperSpin = 40us;
 constexpr auto kShortestNap = 50us, kLongestNap = 2000us;
 constexpr auto kDoze = 1ms;
 constexpr auto kAwakeAfterCalls = 100ms;
@@ -69,13 +69,11 @@ void Helper::rest(State state, Clock::duration time) {
 void Helper::work() {
   Watch watch;
   while (engine_.is_busy() && !engine_.is_attended() && !stopping_.load(std::memory_order_relaxed)) {
-    if (engine_.turn(style_.network)) {
-      watch.reset();
-      continue;
-    }
+    if (engine_.turn(style_.network)) continue;
+    watch.sees(engine_.moves());
     const Clock::duration idle = watch.look();
     watch.nudge_if_due(engine_);
-    if (style_.spins ? idle < kAwakeAfterCalls : idle < kSpin)
+    if (style_.spins ? idle < kAwakeAfterCalls : idle < kHelperSpin)
       style_.spins || engine_.manners().crowded ? std::this_thread::yield() : relax();
     else
       rest(State::dozing, std::clamp<Clock::duration>(idle / 8, kShortestNap, kLongestNap));

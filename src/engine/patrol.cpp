@@ -1,6 +1,7 @@
 // What a rank does when it has waited long: it looks for a disagreement, a dead peer or a timeout.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "engine/engine.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kQueryAfter = 1s;
+constexpr int kToldAtOnce = 32;
 /// How long the ranks get to answer a roll call. One that waits in Tutti looks at least every 100 ms.
 constexpr auto kRollCallTime = 500ms;
 
@@ -31,16 +33,19 @@ void Engine::tell(const Context& context, Rank peer, Note::Kind kind, const Enve
 }
 
 void Engine::run_errands(bool network) {
-  std::erase_if(errands_, [&](Errand& errand) {
+  for (Errand& errand : std::exchange(errands_, {})) {
     Transport& transport = transport_to(errand.to.process);
-    if (!network && &transport != node_.get()) return false;
-    if (errand.note.kind == Note::Kind::verdict) {
-      errand.note.extra = sizeof(Dispute);
-      std::memcpy(transport.claim(sizeof(Dispute), 1, true), &errand.dispute, sizeof(Dispute));
-    }
-    transport.post(errand.note, {&errand.to, 1}, {});
-    return true;
-  });
+    const bool remote = &transport != node_.get();
+    if (remote && !network) errands_.push_back(errand);
+    if (remote && (!network || network_fault_)) continue;
+    guarding_network([&] {
+      if (errand.note.kind == Note::Kind::verdict) {
+        errand.note.extra = sizeof(Dispute);
+        std::memcpy(transport.claim(sizeof(Dispute), 1, true), &errand.dispute, sizeof(Dispute));
+      }
+      transport.post(errand.note, {&errand.to, 1}, {});
+    });
+  }
 }
 
 void Engine::fail(Context& context, const Dispute& dispute) {
@@ -55,15 +60,44 @@ void Engine::fail(Context& context, const Dispute& dispute) {
 void Engine::fail_locked(Context& context, const Dispute& dispute, bool tell_others) {
   if (context.has_failed()) return;
   context.fail(dispute);
-  for (Rank peer = 0; tell_others && peer < context.members().size(); ++peer)
-    if (peer != context.members().me)
-      tell(context, peer, Note::Kind::verdict, {context.id(), dispute.sequence, 0, {}}, dispute);
-  for (Operation* operation : std::vector(running_))
-    if (operation->context == &context) {
-      operation->failed_ = true;
-      runner_.abandon(*operation);
-      retire(*operation);
+  // In a large communicator every rank that hears passes it on to a few, since all may find the fault at once.
+  const int ranks = context.members().size();
+  for (int step = 1; step < ranks && (tell_others || ranks > kToldAtOnce); step += step < kToldAtOnce ? 1 : step)
+    tell_verdict(context, (context.members().me + step) % ranks);
+  end_failed();
+}
+
+void Engine::tell_verdict(const Context& context, Rank peer) {
+  tell(context, peer, Note::Kind::verdict, {context.id(), context.dispute().sequence, 0, {}},
+       context.dispute().for_others());
+}
+
+void Engine::end_failed() {
+  has_unended_ = false;
+  for (Operation* operation : std::vector(running_)) {
+    if (!operation->context->has_failed()) continue;
+    if (operation->uses_network_ && !on_network_) {
+      has_unended_ = true;
+      continue;
     }
+    operation->failed_ = true;
+    runner_.abandon(*operation);
+    retire(*operation);
+  }
+}
+
+void Engine::lose_network(const char* why) {
+  if (!network_fault_) network_fault_ = Dispute::broken(why);
+  // The fault may have come in the middle of a step of any operation, so none is left to go on.
+  for (Operation* operation : std::vector(running_)) fail_for_network(*operation);
+}
+
+void Engine::fail_for_network(Operation& operation) {
+  Dispute dispute = *network_fault_;
+  dispute.sequence = operation.envelope.sequence;
+  dispute.ranks.fill(operation.context->members().me);
+  dispute.signatures.fill(operation.envelope.signature);
+  fail_locked(*operation.context, dispute, true);
 }
 
 /// The context has been closed here, or has yet to be opened.
@@ -93,6 +127,7 @@ bool Engine::is_spent(const Note& note, const std::byte* payload) {
     std::memcpy(&dispute, payload, sizeof dispute);
     fail_locked(context, dispute, false);
   }
+  if (context.has_failed() && note.kind == Note::Kind::query) tell_verdict(context, note.from);
   if (context.has_failed()) return true;
 
   Inquiry& inquiry = context.inquiry;
@@ -132,7 +167,7 @@ void Engine::nudge(bool split) {
 }
 
 void Engine::review() {
-  if (network_) network_->poll(*this);
+  if (network_ && !network_fault_) network_->poll(*this);
   for (std::size_t i = 0; early_notes_ > 0 && i < buckets_.size(); ++i)
     sift(buckets_[i], [&](const Early& early) {
       if (!is_spent(early.note, early.data)) return false;
@@ -208,8 +243,10 @@ template <class Look>
 void Engine::go_round(const Look& look) {
   {
     const Guard guard(*this);
-    review();
-    look();
+    guarding_network([&] {
+      review();
+      look();
+    });
     run_errands(true);
   }
   run_callbacks();

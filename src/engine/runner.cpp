@@ -19,7 +19,7 @@ bool is_throttled(const Envelope& envelope) {
 
 }  // namespace
 
-void Runner::lay_out(Operation& operation) {
+void Runner::make_tables(Operation& operation) {
   const Schedule& schedule = *operation.schedule;
   const Members& members = operation.context->members();
   operation.laid_out_ = operation.schedule;
@@ -37,6 +37,7 @@ void Runner::lay_out(Operation& operation) {
     const Step& step = schedule.steps[index];
     const bool remote = step.peers.count > 0 && !members.is_local(schedule.peers[step.peers.first].rank);
     Cursor& cursor = operation.cursors_[index];
+    cursor.at = {};
     cursor.operation = &operation;
     cursor.step = &step;
     cursor.transport = step.peers.count == 0 ? nullptr : remote ? network_ : node_;
@@ -55,7 +56,6 @@ void Runner::lay_out(Operation& operation) {
 }
 
 void Runner::start(Operation& operation) {
-  if (operation.laid_out_ != operation.schedule || operation.sequel) lay_out(operation);
   operation.pending_ = static_cast<std::uint32_t>(operation.cursors_.size());
   const bool throttled = is_throttled(operation.envelope);
   for (Cursor& cursor : operation.cursors_) {
@@ -113,6 +113,7 @@ std::optional<Dispute> Runner::accept(Operation& operation, const Parcel& parcel
   }
 
   Cursor& cursor = operation.cursors_[port->step];
+  count_move();
   if (note.kind == Note::Kind::data) {
     Cursor::Held& held = cursor.held(cursor.at.started++);
     held.data = parcel.data;
@@ -148,6 +149,7 @@ Operation* Runner::complete(Ticket ticket) {
   Cursor& cursor = *static_cast<Cursor*>(ticket.owner);
   if (cursor.direct && cursor.step->action == Action::receive) count_received(destinations_of(cursor).front().process);
   if (cursor.operation->failed_) return nullptr;
+  count_move();
   if (cursor.direct) {
     cursor.held(ticket.segment).complete = true;
     wake(cursor);
@@ -162,7 +164,7 @@ void Runner::abandon(Operation& operation) {
   for (Queue& queue : queues_[operation.uses_network_].ready) queue.remove_if(own);
   for (Queue& queue : queues_[operation.uses_network_].starved) queue.remove_if(own);
   for (Cursor& cursor : operation.cursors_) {
-    if (cursor.at.channel != 0) network_->close_channel(cursor.at.channel);
+    if (cursor.at.channel != 0) network_->close_channel(std::exchange(cursor.at.channel, 0));
     for (std::uint32_t segment = 0; segment < cursor.window; ++segment) {
       // The network may still read what it was given to send.
       if (cursor.direct && cursor.step->action == Action::send) continue;
@@ -203,6 +205,7 @@ Operation* Runner::step_starved(Queues& queues) {
   for (Queue& queue : queues.starved) {
     Cursor* cursor = queue.front();
     if (cursor == nullptr || !send(*cursor)) continue;
+    count_move();
     queue.pop();
     cursor->at.starved = false;
     wake(*cursor);
@@ -236,10 +239,12 @@ Operation* Runner::step(bool network) {
         has_slot = send(*cursor);
       }
       cursor->at.queued = false;
-      if (!has_slot)
+      if (!has_slot) {
         starve(*cursor);
-      else if (cursor->at.done + cursor->at.started != before)
+      } else if (cursor->at.done + cursor->at.started != before) {
+        count_move();
         wake(*cursor);
+      }
       return cursor->operation;
     }
   return nullptr;

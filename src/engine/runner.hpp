@@ -19,6 +19,10 @@ class Runner {
   /// Either transport may be null if no peer needs it.
   Runner(Transport* node, DirectTransport* network) : node_(node), network_(network) {}
 
+  /// Makes the tables for the operation's schedule, unless it has them. Comes before `start`.
+  void lay_out(Operation& operation) {
+    if (operation.laid_out_ != operation.schedule || operation.sequel) make_tables(operation);
+  }
   void start(Operation& operation);
   /// Takes a note that is addressed to one of the operation's steps. Returns what is wrong with it, if anything.
   std::optional<Dispute> accept(Operation& operation, const Parcel& parcel);
@@ -34,6 +38,8 @@ class Runner {
   Operation* step(bool network);
   /// Whether the last step moved so much that the transports need a look before the next.
   [[nodiscard]] bool took_long() const { return took_long_; }
+  /// Changes whenever an operation gets further. A step that has run may have found nothing to do.
+  [[nodiscard]] unsigned moves() const { return moves_.load(std::memory_order_relaxed); }
   /// After a wait: lets sends that lack a slot use the reserve, and if `split`, lets sends leave slow readers behind.
   void nudge(Operation& operation, bool split);
 
@@ -80,7 +86,8 @@ class Runner {
     std::array<Queue, 2> starved;
   };
 
-  void lay_out(Operation& operation);
+  void count_move() { moves_.store(moves() + 1, std::memory_order_relaxed); }
+  void make_tables(Operation& operation);
   void wake(Cursor& cursor);
   Operation* step_starved(Queues& queues);
   void starve(Cursor& cursor);
@@ -127,6 +134,7 @@ class Runner {
   };
   std::unordered_map<Process, Tally> tallies_;
   bool took_long_ = false;
+  std::atomic<unsigned> moves_ = 0;  // Changes under the engine's lock.
 };
 
 }  // namespace tutti

@@ -46,7 +46,7 @@ bool Watch::is_patrol_due() {
 bool Waiter::pause_longer() {
   const Manners& manners = engine_.manners();
   const bool yielding = watch.waited() > kSpin;
-  if (!engine_.polls_network() && (looks_ % 8 == 0 || (yielding && !manners.crowded))) manners.host_progress();
+  if (!engine_.polls_network() && (looks_ % 8 == 0 || (yielding && !manners.crowded))) engine_.move_host();
   if (looks_ % 8 == 0 || yielding) watch.look();
   if (watch.waited() > (manners.crowded ? kYieldWhenCrowded : kYield) &&
       manners.may_sleep->load(std::memory_order_relaxed))

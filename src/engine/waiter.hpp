@@ -21,11 +21,9 @@ class Waiter {
 
   /// Turns the engine, and pauses if it has nothing to do. Returns whether a patrol is due.
   bool turn() {
-    if (engine_.turn(true)) {
-      looks_ = 0;
-      watch.reset();
-      return false;
-    }
+    const bool worked = engine_.turn(true);
+    if (watch.sees(engine_.moves())) looks_ = 0;
+    if (worked) return false;
     if (++looks_ >= kQuickLooks || engine_.manners().crowded) return pause_longer();
     relax();
     return false;

@@ -13,7 +13,13 @@ class Watch {
 
   /// Reads the clock, and returns how long the stretch has lasted.
   Clock::duration look();
-  void reset() { running_ = false; }
+  /// Ends the stretch if the engine's count of moves has changed, and says whether it has.
+  bool sees(unsigned moves) {
+    if (moves == moves_) return false;
+    moves_ = moves;
+    running_ = false;
+    return true;
+  }
 
   /// As of the last look.
   [[nodiscard]] Clock::duration waited() const { return running_ ? waited_ : Clock::duration(); }
@@ -25,6 +31,7 @@ class Watch {
 
  private:
   bool running_ = false;
+  unsigned moves_ = 0;
   Clock::time_point since_;
   Clock::duration waited_{}, next_nudge_{}, next_patrol_{};
 };

@@ -3,6 +3,7 @@ find_path(TUTTI_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 tutti_layer(kernels SOURCES copy.cpp fold.cpp labelled.cpp reduce.cpp simd_cast.cpp simd_combine.cpp strided.cpp strided_copy.cpp)
 target_include_directories(tutti_kernels SYSTEM PRIVATE ${TUTTI_HIGHWAY_INCLUDE_DIR})
+set_source_files_properties(copy.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # It includes itself.
 
 # The loops in these files are vectorised by hand. Doing so again takes build time, and GCC 12 then fuses the complex
 # product's multiplications and additions even with contraction off.

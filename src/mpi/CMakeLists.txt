@@ -13,6 +13,8 @@ foreach(abi IN LISTS TUTTI_MPI_ABIS)
   add_library(${target} MODULE
     arguments.cpp basic_types.cpp collectives.cpp constructors.cpp datatypes.cpp host_leaders.cpp intercept.cpp job.cpp
     request.cpp staging.cpp waiting.cpp)
+  tutti_unite(${target})
+  set_source_files_properties(collectives.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # As slow as all the rest.
   target_link_libraries(${target} PRIVATE tutti_mpi_common tutti_mpi_header_${abi})
   target_link_options(${target} PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -Wl,--gc-sections)
   # A program may bring an older C++ library than this was built with.

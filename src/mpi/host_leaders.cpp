@@ -19,8 +19,11 @@ MPI_Datatype host_type(Type type) {
   }
 }
 
-MPI_Op host_op(Op op) {
-  return op == Op::sum ? MPI_SUM : op == Op::min ? MPI_MIN : op == Op::max ? MPI_MAX : MPI_OP_NULL;
+/// A host's floating-point minimum may drop a NaN.
+MPI_Op host_op(const Signature& signature) {
+  if (signature.op == Op::sum) return MPI_SUM;
+  if (signature.type == Type::float32 || signature.type == Type::float64) return MPI_OP_NULL;
+  return signature.op == Op::min ? MPI_MIN : signature.op == Op::max ? MPI_MAX : MPI_OP_NULL;
 }
 
 void check(int status) {
@@ -32,7 +35,7 @@ void check(int status) {
 bool HostLeaders::serves(const Comm& comm, const Signature& signature) {
   return signature.collective == Collective::allreduce && job->runtime->settings().host_allreduce &&
          comm.team->spans_nodes() && signature.bytes > 0 && signature.bytes <= kMostBytes &&
-         host_type(signature.type) != MPI_DATATYPE_NULL && host_op(signature.op) != MPI_OP_NULL;
+         host_type(signature.type) != MPI_DATATYPE_NULL && host_op(signature) != MPI_OP_NULL;
 }
 
 HostLeaders& HostLeaders::of(Comm& comm) {
@@ -68,7 +71,7 @@ void HostLeaders::allreduce(const Call& call, const Buffers& buffers) {
   if (leaders_ != MPI_COMM_NULL)
     check(call_host(Name::Allreduce, static_cast<const void*>(MPI_IN_PLACE), static_cast<void*>(total_.data()),
                     static_cast<int>(bytes / call.reduction->element_bytes), host_type(call.signature.type),
-                    host_op(call.signature.op), leaders_));
+                    host_op(call.signature), leaders_));
   neighbours_->run({{.bytes = bytes, .collective = Collective::bcast}}, inward);
   buffers.output.first.write(total_.data(), 0, bytes);
 }

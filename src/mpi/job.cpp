@@ -73,7 +73,10 @@ int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
 
 void start(bool foreign_gpu) {
   auto fresh = std::make_unique<Job>();
-  fresh->fabric = std::make_unique<MpiFabric>(MPI_COMM_WORLD);
+  fresh->fabric = std::make_unique<MpiFabric>(
+      MPI_COMM_WORLD, MpiFabric::Completions{
+                          reinterpret_cast<decltype(&PMPI_Testsome)>(host_functions[static_cast<int>(Name::Testsome)]),
+                          reinterpret_cast<decltype(&PMPI_Wait)>(host_functions[static_cast<int>(Name::Wait)])});
   Fabric& fabric = *fresh->fabric;
   fresh->runtime = std::make_unique<Runtime>(
       fabric, agreed_settings(fabric),

@@ -51,6 +51,18 @@ TEST(Collectives, AreRightWithEveryAlgorithm) {
                      {"segment", "1K"}});
 }
 
+TEST(Collectives, AlltoallvIsRightAsItsBlocksMoveInAndOutOfCells) {
+  for (const char* map : {kNodeMaps[2], kNodeMaps[4]})
+    run_threads(7,
+                [](Communicator& comm) {
+                  std::uint64_t seed = 0;
+                  for (const std::size_t elements : {3, 40, 5000, 2, 0, 9})
+                    for (int call = 0; call < 12; ++call)
+                      Trial(comm, ++seed, elements, Collective::alltoallv).run(Manner::blocking);
+                },
+                {{"node-map", map}});
+}
+
 TEST(Communicators, SplitByColourAndKey) {
   run_threads(6, [](Communicator& comm) {
     Communicator half = comm.split(comm.rank() % 2, -comm.rank());

@@ -85,6 +85,9 @@ TEST(Disagreement, AboutOneBlocksLength) {
           const std::vector<std::size_t> counts = {1, 1, static_cast<std::size_t>(expected)};
           std::vector<char> in(comm.rank() == 2 ? sent : 1), out(2 + expected);
           comm.gather(in, out, counts, 0);
+          // Data that nobody expects is found when the root next looks at its messages, which a short call need not do.
+          std::vector<char> long_call(1 << 20);
+          comm.allreduce(long_call, Op::max);
         },
         {"gatherv"});
 }
@@ -117,6 +120,26 @@ TEST(Faults, ATimeoutNamesTheRanksThatNeverArrived) {
                 },
                 {{"node-map", map}, {"timeout", "0.05"}});
   }
+}
+
+// Every rank that has come has a send with several readers, which it is nudged to retry.
+TEST(Faults, ATimeoutEndsALongCallToo) {
+  std::latch timed_out(3);
+  run_threads(4,
+              [&](Communicator& comm) {
+                if (comm.rank() == 3) return timed_out.wait();
+                std::vector<float> data(1 << 18);
+                expect_in(error_of([&] { comm.allreduce(data); }), {"rank 3 never arrived"});
+                timed_out.count_down();
+              },
+              {{"timeout", "0.05"}, {"leaders", "4"}, {"algorithm", "allreduce=dpml"}});
+}
+
+TEST(Faults, EveryRankOfALargeCommunicatorHearsOfADisagreement) {
+  run_threads(40, [](Communicator& comm) {
+    expect_in(error_of([&] { static_cast<void>(comm.allreduce(1, comm.rank() == 7 ? Op::max : Op::sum)); }),
+              {"ranks disagree", "rank 7"});
+  });
 }
 
 TEST(Faults, BadArgumentsAreRefusedAndHarmNothing) {

@@ -10,8 +10,8 @@
 namespace tutti::links {
 namespace {
 
-constexpr std::string_view format_name = "tutti-plan";
-constexpr int format_version = 1;
+constexpr std::string_view plan_format = "tutti-plan";
+constexpr int plan_version = 1;
 
 Rank read_rank(const Json& value, const Plan& plan) { return value.integer(0, plan.ranks - 1, "a rank"); }
 
@@ -26,7 +26,7 @@ Route read_route(const Json& value, const Plan& plan) {
 }
 
 Plan read_tutti_plan(const Json& document) {
-  document.require_format(format_name, format_version);
+  document.require_format(plan_format, plan_version);
   document.allow_keys({"format", "version", "collective", "ranks", "root", "pieces", "predicted", "messages"});
   const Collective collective = collective_named(document["collective"].text());
   const Rank ranks = document["ranks"].integer(2, max_ranks);
@@ -72,7 +72,7 @@ Plan load_plan(const std::string& path) { return parse_file(path, max_plan_bytes
 
 std::string to_tutti_json(const Plan& plan, const std::optional<Prediction>& prediction) {
   std::string text = fmt::format("{{\n  \"format\": \"{}\",\n  \"version\": {},\n  \"collective\": \"{}\",\n",
-                                 format_name, format_version, name_of(plan.collective));
+                                 plan_format, plan_version, name_of(plan.collective));
   text += fmt::format("  \"ranks\": {},\n", plan.ranks);
   if (has_root(plan.collective)) text += fmt::format("  \"root\": {},\n", plan.root);
   text += fmt::format("  \"pieces\": {},\n", plan.pieces);
