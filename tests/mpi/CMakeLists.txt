@@ -59,9 +59,10 @@ function(tutti_mpi_tests abi package)
 
   add_executable(${abi}_cases
     harness/call.c harness/harness.c harness/main.c harness/random_type.c
-    cases/arithmetic.c cases/communicators.c cases/devices.c cases/endings.c cases/errors.c cases/huge.c
+    cases/arithmetic.c cases/communicators.c cases/compression.c cases/devices.c cases/endings.c
+    cases/errors.c cases/huge.c
     cases/lifetime.c cases/movement.c cases/predefined_types.c cases/progress.c cases/properties.c
-    cases/user_operations.c)
+    cases/requests.c cases/user_operations.c)
   target_include_directories(${abi}_cases PRIVATE .)
   target_compile_definitions(${abi}_cases PRIVATE MOCKS="${mocks}")
   add_executable(${abi}_sums programs/sums.cpp)

@@ -1,5 +1,7 @@
 """The results of every collective. A layout gives the node of each rank."""
 
+import re
+
 import pytest
 from jobs import COLLECTIVES
 
@@ -45,3 +47,34 @@ def test_files_and_windows(on_layout):
 @pytest.mark.openmpi
 def test_files_through_romio(mpi):
     assert "MPI_Allreduce" in mpi.cases(3, "collective_io", flags=["--report"], OMPI_MCA_io="^ompio").taken
+
+
+@pytest.mark.parametrize("layout", ["0,0", "0,1", "0,0,0", "0,1,1,0"])
+def test_requests(on_layout):
+    outcome = on_layout("requests", flags=["--offload", "--report"])
+    assert outcome.taken.keys() >= {"MPI_Iallreduce", "MPI_Ibarrier", "MPI_Allreduce_init"}
+
+
+@pytest.mark.parametrize("layout", ["0,1"])
+def test_requests_where_the_host_has_those_across_nodes(on_layout):
+    on_layout("idle_persistent_request", "mixed_requests")
+
+
+@pytest.mark.parametrize("layout", ["0,1", "0,0,1,1"])
+@pytest.mark.parametrize("flag", ["--offload", "--offload-cores=1"])
+def test_semantics_with_offload(on_layout, flag):
+    on_layout(*SEMANTICS, flags=[flag])
+
+
+@pytest.mark.parametrize("layout", ["0,1", "0,1,2"])
+def test_compression(on_layout):
+    text = on_layout("compressed_by_flag", flags=["--compress", "fp16", "--offload", "--report"]).text
+    assert 49 < float(re.search(r"which saved ([\d.]+)%", text)[1]) + 1 < 50
+    assert 1e-4 < float(re.search(r"at worst (\S+) of a block", text)[1]) <= 2**-11
+    assert "did you mean 'fp16'" in on_layout("compressed_by_info_key").text
+
+
+@pytest.mark.parametrize("layout", ["0,1", "0.0.0,0.1.1,1,0.0.0"])
+@pytest.mark.parametrize("leaders", ["node", "socket"])
+def test_leaders_that_call_the_host(on_layout, leaders):
+    on_layout("movement", "lifetime", "back_to_back", flags=["--host-allreduce", leaders])
