@@ -20,7 +20,7 @@ Rank gateway(const Layout& layout, int node, int other, int part) {
 }
 
 /// One part of what this rank's node exchanges with another. The ranges are of positions.
-struct Route {
+struct Passage {
   Rank gate;
   Rank far_gate;
   Range there;
@@ -28,19 +28,19 @@ struct Route {
   Range receivers_here;
 };
 
-std::vector<Route> routes_of(const Job& job) {
+std::vector<Passage> passages_of(const Job& job) {
   const Layout& layout = job.layout;
   const int home = job.node(), parts = parts_of(layout);
-  std::vector<Route> routes;
+  std::vector<Passage> passages;
   for (int step = 1; step < layout.nodes(); ++step)
     for (int part = 0, node = (home + step) % layout.nodes(); part < parts; ++part) {
       const auto receivers = [&](Range all) {
         return Range{all.first + part * all.size() / parts, all.first + (part + 1) * all.size() / parts};
       };
-      routes.push_back({gateway(layout, home, node, part), gateway(layout, node, home, part), layout.node(node),
-                        receivers(layout.node(node)), receivers(layout.node(home))});
+      passages.push_back({gateway(layout, home, node, part), gateway(layout, node, home, part), layout.node(node),
+                          receivers(layout.node(node)), receivers(layout.node(home))});
     }
-  return routes;
+  return passages;
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ std::vector<Route> routes_of(const Job& job) {
 void CombinedAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
   if (job.bytes() == 0) return;
   const Range home = job.layout.node(job.node());
-  const std::vector<Route> routes = routes_of(job);
+  const std::vector<Passage> passages = passages_of(job);
   const auto each = [&](Range positions, const auto& visit) {
     for (int position = positions.first; position < positions.end; ++position) visit(job.layout.rank_at(position));
   };
@@ -59,35 +59,35 @@ void CombinedAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
     schedule.store(peer == job.me ? own(peer) : schedule.receive(peer, job.bytes()), job.output(peer));
   });
   std::vector<Value> arriving;
-  for (const Route& route : routes) {
-    if (route.gate != job.me) {
-      each(route.receivers_there, [&](Rank to) { schedule.send(own(to), route.gate); });
+  for (const Passage& passage : passages) {
+    if (passage.gate != job.me) {
+      each(passage.receivers_there, [&](Rank to) { schedule.send(own(to), passage.gate); });
       continue;
     }
     each(home, [&](Rank from) {
-      each(route.receivers_there, [&](Rank to) {
-        schedule.send(from == job.me ? own(to) : schedule.receive(from, job.bytes()), route.far_gate);
+      each(passage.receivers_there, [&](Rank to) {
+        schedule.send(from == job.me ? own(to) : schedule.receive(from, job.bytes()), passage.far_gate);
       });
     });
-    for (int left = route.there.size() * route.receivers_here.size(); left > 0; --left)
-      arriving.push_back(schedule.receive(route.far_gate, job.bytes()));
+    for (int left = passage.there.size() * passage.receivers_here.size(); left > 0; --left)
+      arriving.push_back(schedule.receive(passage.far_gate, job.bytes()));
   }
   schedule.next_stage();
 
   auto next = arriving.begin();
-  for (const Route& route : routes) {
-    if (route.gate == job.me)
-      each(route.there, [&](Rank from) {
-        each(route.receivers_here, [&](Rank to) {
+  for (const Passage& passage : passages) {
+    if (passage.gate == job.me)
+      each(passage.there, [&](Rank from) {
+        each(passage.receivers_here, [&](Rank to) {
           if (to == job.me)
             schedule.store(*next++, job.output(from));
           else
             schedule.send(*next++, to);
         });
       });
-    else if (route.receivers_here.contains(job.layout.position_of(job.me)))
-      each(route.there,
-           [&](Rank from) { schedule.store(schedule.receive(route.gate, job.bytes()), job.output(from)); });
+    else if (passage.receivers_here.contains(job.layout.position_of(job.me)))
+      each(passage.there,
+           [&](Rank from) { schedule.store(schedule.receive(passage.gate, job.bytes()), job.output(from)); });
   }
 }
 

@@ -16,18 +16,18 @@ constexpr int kMostRelayedRoutes = Fabric::kTags / 4;
 
 /// Down a binary tree. The fabric must have nothing else under way.
 void broadcast_over(Fabric& fabric, std::span<char> data) {
-  constexpr int kTag = 2;
+  constexpr int kPlanTag = 2;
   std::vector<void*> completed;
   const auto await = [&] {
     for (completed.clear(); fabric.poll(completed), completed.empty();) std::this_thread::yield();
   };
   const Rank me = fabric.rank();
   if (me > 0) {
-    fabric.receive((me - 1) / 2, kTag, data.data(), data.size(), &completed);
+    fabric.receive((me - 1) / 2, kPlanTag, data.data(), data.size(), &completed);
     await();
   }
   for (Rank child = 2 * me + 1; child <= 2 * me + 2 && child < fabric.size(); ++child) {
-    fabric.send(child, kTag, data.data(), data.size(), &completed);
+    fabric.send(child, kPlanTag, data.data(), data.size(), &completed);
     await();
   }
 }

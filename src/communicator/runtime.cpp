@@ -35,6 +35,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   manners.crowded = census.crowded;
   manners.concurrent = conditions.concurrent;
   manners.helper = helper_style(fabric);
+  manners.cached_bytes = model_.caches.level3;
   manners.tallies_wire = settings_.report;
   manners.timeout_seconds = settings_.timeout_seconds;
   manners.host_progress = [&fabric] { fabric.progress(); };

@@ -18,7 +18,7 @@ Engine::Engine(std::unique_ptr<ShmTransport> node, std::unique_ptr<DirectTranspo
     : node_(std::move(node)),
       network_(std::move(network)),
       manners_(std::move(manners)),
-      runner_(node_.get(), network_.get()),
+      runner_(node_.get(), network_.get(), manners_.cached_bytes),
       buckets_(kBuckets) {
   if (manners_.tallies_wire) runner_.wire_tally.emplace();
 }

@@ -17,6 +17,8 @@ struct Manners {
   bool crowded = false;
   /// Several threads may be in the engine at once.
   bool concurrent = false;
+  /// The last-level cache.
+  std::uint64_t cached_bytes = ~std::uint64_t{0};
   /// Whether to keep a WireTally.
   bool tallies_wire = false;
   double timeout_seconds = 0;  ///< None if zero.
@@ -203,6 +205,8 @@ class Engine final : private Transport::Listener {
   std::unique_ptr<ShmTransport> node_;
   std::unique_ptr<DirectTransport> network_;
   Manners manners_;
+  /// Before a waiter does anything slower: about as long as the transfer of a segment.
+  const unsigned quick_looks_ = std::clamp(relaxations_in(4000), 128U, 512U);
   SpinLock lock_;
   Runner runner_;
   std::vector<Bucket> buckets_;

@@ -12,7 +12,7 @@ namespace {
 
 /// Unlike any count of calls or creations, from which other contexts get their ids.
 constexpr std::uint64_t kSpillSalt = std::uint64_t{1} << 63;
-constexpr unsigned kSpins = 128;
+constexpr unsigned kSpinNanoseconds = 3000;
 constexpr Pacing kSpillPacing = {Desks::kSheetBytes, 1};
 
 }  // namespace
@@ -39,11 +39,14 @@ Exchange::Exchange(Engine& engine, Context& context, DeskRegister& own_desks, st
     : context_(context),
       board_(context.board().get()),
       own_(&context.seat()),
-      spins_(engine.manners().crowded ? 0 : kSpins),
+      spins_(engine.manners().crowded ? 0 : relaxations_in(kSpinNanoseconds)),
       concurrent_(engine.manners().concurrent),
+      paired_(desks.size() == 2),
+      me_(context.members().me),
       own_desks_(own_desks),
       engine_(engine) {
   for (Desks* theirs : desks) peers_.push_back({0, theirs, 0});
+  if (paired_) batons_ = {{{&board_[0].baton, 0, 0}, {&board_[1].baton, 0, 1}}};
 }
 
 void Exchange::fail(const Dispute& dispute) {
@@ -61,14 +64,12 @@ void Exchange::await(Rank peer, const Unmet& unmet) {
   }
 }
 
-const std::byte* Exchange::await_payload(Rank peer) {
-  const Seat::Line& line = board_[peer].lines[context_.sequence() % kLines];
+const std::byte* Exchange::await_payload(Rank peer, const Seat::Line& line) {
   await(peer, [&, wanted = stamp()] { return (line.stamp.load(std::memory_order_acquire) ^ wanted) > kSpilled; });
-  return locate_payload(peer);
+  return locate_payload(peer, line);
 }
 
-const std::byte* Exchange::locate_payload(Rank peer) {
-  const Seat::Line& line = board_[peer].lines[context_.sequence() % kLines];
+const std::byte* Exchange::locate_payload(Rank peer, const Seat::Line& line) {
   const std::uint64_t place = line.stamp.load(std::memory_order_relaxed) & kSpilled;
   if (place == kInLine) return line.payload;
   if (place < Desks::kCount) {

@@ -48,7 +48,7 @@ class Exchange {
     Use& use = uses_[sequence % kLines];
     if (use.sequence > all_finished_) await_readers(use);
     use = {sequence, readers};
-    Seat::Line& line = own_->lines[sequence % kLines];
+    Seat::Line& line = line_of(me_, *own_);
     if (bytes <= kLineBytes) {
       fill(line.payload);
       line.stamp.store(stamp() | kInLine, std::memory_order_release);
@@ -70,7 +70,7 @@ class Exchange {
   /// bytes long, and `bytes` of it will be read; a wrong guess costs only time.
   [[gnu::always_inline]] const std::byte* read(Rank peer, std::size_t total, std::size_t offset, std::size_t bytes) {
     const std::uint64_t sequence = context_.sequence();
-    const Seat::Line& line = board_[peer].lines[sequence % kLines];
+    const Seat::Line& line = line_of(peer, board_[peer]);
     PeerState& state = peers_[peer];
     // The address does not depend on the stamp, so the processor fetches the data and the stamp together.
     const bool in_line = total <= kLineBytes;
@@ -81,7 +81,7 @@ class Exchange {
       const std::uint64_t difference = line.stamp.load(std::memory_order_acquire) ^ wanted;
       if (difference == 0) break;
       if (spins == 0 || difference <= kSpilled) [[unlikely]] {
-        data = (difference <= kSpilled ? locate_payload(peer) : await_payload(peer)) + offset;
+        data = (difference <= kSpilled ? locate_payload(peer, line) : await_payload(peer, line)) + offset;
         break;
       }
       relax();
@@ -125,6 +125,12 @@ class Exchange {
     Desks* desks;
     unsigned desk;  // The one that it used last.
   };
+  /// A line that its reader writes next, in a later call. That spares a trip to take the line over from the other core.
+  struct Baton {
+    Seat::Line* line;
+    std::uint64_t since;
+    Rank holder;
+  };
   /// What a call sends and receives through the engine.
   struct Spill {
     std::unique_ptr<Operation> sending;
@@ -134,13 +140,30 @@ class Exchange {
 
   [[nodiscard]] std::uint64_t stamp() const { return context_.sequence() << 40 | context_.digest() >> 28 << 4; }
 
+  /// Where a rank posts in this call. Ask once for each post. Two ranks each read all that the other posts, so they
+  /// agree on who holds the batons.
+  [[gnu::always_inline]] Seat::Line& line_of(Rank writer, Seat& seat) {
+    const std::uint64_t sequence = context_.sequence();
+    if (paired_) {
+      const auto age = [&](const Baton& baton) {
+        return baton.holder == writer && baton.since < sequence ? baton.since + 1 : 0;
+      };
+      const std::uint64_t first = age(batons_[0]), second = age(batons_[1]);
+      if ((first | second) != 0) {
+        Baton& latest = batons_[second > first ? 1 : 0];
+        latest = {latest.line, sequence, 1 - writer};
+        return *latest.line;
+      }
+    }
+    return seat.lines[sequence % kLines];
+  }
   [[gnu::always_inline]] void publish_sheet(Seat::Line& line) {
     line.stamp.store(stamp() | desk_index_, std::memory_order_release);
     desk_->last_use = static_cast<std::uint32_t>(context_.sequence());
   }
   void await_readers(const Use& use);
-  const std::byte* await_payload(Rank peer);
-  const std::byte* locate_payload(Rank peer);
+  const std::byte* await_payload(Rank peer, const Seat::Line& line);
+  const std::byte* locate_payload(Rank peer, const Seat::Line& line);
   template <class Unmet>
   void await(Rank peer, const Unmet& unmet);
   std::byte* open_sheet(std::size_t bytes, Range readers);
@@ -154,7 +177,9 @@ class Exchange {
   Seat* board_;
   Seat* own_;
   unsigned spins_;
-  bool concurrent_;
+  bool concurrent_, paired_;
+  Rank me_;
+  std::array<Baton, 2> batons_{};
   std::uint64_t all_finished_ = 0;
   std::array<Use, kLines> uses_{};
   std::vector<PeerState> peers_;

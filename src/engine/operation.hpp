@@ -99,6 +99,7 @@ class Operation {
   std::vector<Destination> destinations_;  // Likewise.
   std::uint32_t pending_ = 0;              // Unfinished steps, and notes that have yet to leave.
   std::uint64_t bytes_ = 0;                // Of all steps together.
+  bool streams_output_ = false;            // It is longer than the caches.
   bool uses_network_ = false, failed_ = false, running_ = false;
   std::function<void()> on_over_;
   Watch watch_;                        // For a caller that waits by testing.

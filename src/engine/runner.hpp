@@ -17,7 +17,9 @@ namespace tutti {
 class Runner {
  public:
   /// Either transport may be null if no peer needs it.
-  Runner(Transport* node, DirectTransport* network) : node_(node), network_(network) {}
+  /// An output of more than `cached_bytes` is written past the caches.
+  Runner(Transport* node, DirectTransport* network, std::uint64_t cached_bytes)
+      : node_(node), network_(network), cached_bytes_(cached_bytes) {}
 
   /// Makes the tables for the operation's schedule, unless it has them. Comes before `start`.
   void lay_out(Operation& operation) {
@@ -111,6 +113,7 @@ class Runner {
   /// The same, packed into a buffer that lasts until the step is over if need be.
   const std::byte* fetch(const Operation& operation, const Value& value, std::uint32_t segment);
   void produce(const Cursor& cursor, std::uint32_t segment, std::byte* out);
+  static void write_output(const Cursor& cursor, std::uint32_t segment, const std::byte* data, std::size_t bytes);
   void fold_terms(const Cursor& cursor, std::byte* out, std::size_t bytes);
   /// The length of a segment of a send.
   static std::size_t message_bytes(const Cursor& cursor, std::uint32_t segment);
@@ -123,6 +126,7 @@ class Runner {
 
   Transport* node_;
   DirectTransport* network_;
+  std::uint64_t cached_bytes_;
   BufferPool pool_;
   std::array<Queues, 2> queues_;  // Of the operations without and with the network.
   std::vector<Term> terms_;

@@ -116,6 +116,16 @@ void Runner::produce(const Cursor& cursor, std::uint32_t segment, std::byte* out
   }
 }
 
+void Runner::write_output(const Cursor& cursor, std::uint32_t segment, const std::byte* data, std::size_t bytes) {
+  const Operation& operation = *cursor.operation;
+  const View view = operation.buffers[cursor.step->target];
+  const std::uint64_t offset = offset_of(*operation.schedule, cursor.step->target, segment);
+  if (operation.streams_output_ && view.layout == nullptr && !cursor.step->feeds_peer)
+    copy_past_caches(view.address + offset, data, bytes);
+  else
+    view.write(data, offset, bytes);
+}
+
 void Runner::compute(Cursor& cursor) {
   const Operation& operation = *cursor.operation;
   const Schedule& schedule = *operation.schedule;
@@ -132,7 +142,8 @@ void Runner::compute(Cursor& cursor) {
     held.readers_left = step.readers;
     produce(cursor, segment, held.buffer.get());
     if (step.readers == 0) free_segment(cursor);
-  } else if (const View view = operation.buffers[step.target]; view.layout == nullptr) {
+  } else if (const View view = operation.buffers[step.target];
+             view.layout == nullptr && (step.folds || !operation.streams_output_)) {
     produce(cursor, segment, view.address + offset_of(schedule, step.target, segment));
   } else if (step.folds) {
     const BufferPool::Buffer sum = pool_.take(bytes);
@@ -140,7 +151,7 @@ void Runner::compute(Cursor& cursor) {
     view.write(sum.get(), offset_of(schedule, step.target, segment), bytes);
   } else {
     const std::byte* data = fetch(operation, schedule.operands_of(step).front(), segment);
-    timed([&] { view.write(data, offset_of(schedule, step.target, segment), bytes); });
+    timed([&] { write_output(cursor, segment, data, bytes); });
     scratch_.clear();
   }
   took_long_ = bytes >= kLongStepBytes;
@@ -237,9 +248,7 @@ void Runner::take_delivery(Cursor& cursor) {
     const std::size_t bytes = operation.schedule->stored_segment(step, segment);
     if (held.timed) [[unlikely]]
       timed_.push_back(&held);
-    timed([&] {
-      operation.buffers[step.target].write(held.data, offset_of(*operation.schedule, step.target, segment), bytes);
-    });
+    timed([&] { write_output(cursor, segment, held.data, bytes); });
     took_long_ = bytes >= kLongStepBytes;
   }
   if (step.readers == 0) free_segment(cursor);

@@ -24,7 +24,7 @@ class Waiter {
     const bool worked = engine_.turn(true);
     if (watch.sees(engine_.moves())) looks_ = 0;
     if (worked) return false;
-    if (++looks_ >= kQuickLooks || engine_.manners().crowded) return pause_longer();
+    if (++looks_ >= engine_.quick_looks_ || engine_.manners().crowded) return pause_longer();
     relax();
     return false;
   }
@@ -32,9 +32,6 @@ class Waiter {
   Watch watch;
 
  private:
-  /// About as long as the transfer of a segment.
-  static constexpr unsigned kQuickLooks = 128;
-
   bool pause_longer();
 
   Engine& engine_;

@@ -1,5 +1,7 @@
 #include "kernels/copy.hpp"
 
+#include <algorithm>
+
 #include "kernels/reduce.hpp"
 #include "kernels/simd_targets.hpp"
 
@@ -76,6 +78,12 @@ void copy_for_others(std::byte* to, const std::byte* from, std::size_t bytes, St
   const std::size_t whole = store == Store::plain ? 0 : bytes / 64 * 64;
   if (whole > 0) copy_lines(to, from, whole, store);
   copy_bytes(to + whole, from + whole, bytes - whole);
+}
+
+void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  const std::size_t head = std::min(bytes, -reinterpret_cast<std::uintptr_t>(to) % 64);
+  copy_bytes(to, from, head);
+  copy_for_others(to + head, from + head, bytes - head, Store::streamed);
 }
 
 }  // namespace tutti

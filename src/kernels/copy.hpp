@@ -36,4 +36,7 @@ constexpr int kStores = 3;
 /// `to` starts a cache line. A release that follows publishes the bytes, however they were stored.
 void copy_for_others(std::byte* to, const std::byte* from, std::size_t bytes, Store store) noexcept;
 
+/// For a buffer that is too long to stay in the caches, whose old contents need then not be fetched. Any alignment.
+void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
+
 }  // namespace tutti

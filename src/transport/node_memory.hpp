@@ -83,6 +83,7 @@ struct Seat {
   static constexpr unsigned kEntries = 8;
 
   Line lines[kLines];
+  Line baton;  ///< On a board of two, both ranks write it in turn; see Exchange.
   /// The mark of the last call that has returned. The rank reads nothing more that belongs to it.
   alignas(kApart) std::atomic<std::uint64_t> finished;
   alignas(64) Entry journal[kEntries];

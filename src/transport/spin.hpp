@@ -14,6 +14,9 @@ inline void relax() {
 #endif
 }
 
+/// How many calls of `relax` take about this long. One takes from 1 to 150 cycles, depending on the processor.
+unsigned relaxations_in(unsigned nanoseconds);
+
 /// A lock for a few instructions, which also works in shared memory. All zero bytes mean unlocked.
 class SpinLock {
  public:
