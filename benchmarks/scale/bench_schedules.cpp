@@ -72,7 +72,7 @@ bool report(const Layout& layout, const Algorithm& algorithm, Collective collect
 }  // namespace
 }  // namespace tutti
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace tutti;
   const std::vector<std::string_view> words(argv + 1, argv + argc);
   const auto number = [&](std::size_t i) { return i < words.size() ? std::atoi(argv[i + 1]) : 0; };
@@ -97,4 +97,7 @@ int main(int argc, char** argv) {
         if (collective == Collective::barrier) break;
       }
   return sound ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "bench_schedules: %s\n", error.what());
+  return 1;
 }

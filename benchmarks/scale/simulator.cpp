@@ -25,7 +25,7 @@ constexpr double kTick = 20e-9;
 
 double copying(std::uint64_t bytes) { return static_cast<double>(bytes) * kModel.node.per_byte; }
 
-struct Event {
+struct Occurrence {
   enum class Kind : std::uint8_t { turn, data, credit, sent, departure, release };
 
   double time;
@@ -37,24 +37,24 @@ struct Event {
   bool direct = false;
   std::uint64_t order = 0;
 
-  bool operator<(const Event& other) const { return time != other.time ? time > other.time : order > other.order; }
+  bool operator<(const Occurrence& other) const { return time != other.time ? time > other.time : order > other.order; }
 };
 
 class Events {
  public:
-  void add(Event event) {
+  void add(Occurrence event) {
     event.order = ++added_;
     queue_.push(event);
   }
   [[nodiscard]] double next_time() const { return queue_.empty() ? INFINITY : queue_.top().time; }
-  Event take() {
-    const Event event = queue_.top();
+  Occurrence take() {
+    const Occurrence event = queue_.top();
     queue_.pop();
     return event;
   }
 
  private:
-  std::priority_queue<Event> queue_;
+  std::priority_queue<Occurrence> queue_;
   std::uint64_t added_ = 0;
 };
 
@@ -92,19 +92,19 @@ class Core {
         phases_(repeats * static_cast<int>(program.phases.size())),
         events_(events),
         clock_(program.noise, rank + 1) {
-    events_.add({0, Event::Kind::turn, rank_});
+    events_.add({0, Occurrence::Kind::turn, rank_});
   }
 
   /// Zero until the program has ended.
   [[nodiscard]] double end() const { return phase_ == phases_ ? clock_.now() : 0; }
 
-  void handle(const Event& event) {
+  void handle(const Occurrence& event) {
     if (phase_ == phases_) return;
-    if (event.kind == Event::Kind::release) {
+    if (event.kind == Occurrence::Kind::release) {
       lent_bytes_ -= event.number;
       if (starved_.empty() || !std::exchange(idle_, false)) return;
       clock_.idle_until(event.time);
-    } else if (event.kind != Event::Kind::turn) {
+    } else if (event.kind != Occurrence::Kind::turn) {
       (event.phase > phase_ ? early_ : inbox_).push_back(event);
       if (!std::exchange(idle_, false)) return;
       clock_.idle_until(event.time);
@@ -112,7 +112,7 @@ class Core {
       idle_ = true;
       return;
     }
-    events_.add({clock_.now(), Event::Kind::turn, rank_});
+    events_.add({clock_.now(), Occurrence::Kind::turn, rank_});
   }
 
  private:
@@ -138,7 +138,7 @@ class Core {
     }
     auto* queue = std::find_if(ready_.begin(), ready_.end(), [](const auto& steps) { return !steps.empty(); });
     if (!inbox_.empty() && (queue != ready_.begin() || took_long_)) {
-      for (const Event& note : std::exchange(inbox_, {}))
+      for (const Occurrence& note : std::exchange(inbox_, {}))
         if (note.phase == phase_) accept(note);
       took_long_ = false;
       return true;
@@ -174,7 +174,7 @@ class Core {
     credits_.resize(schedule_->peers.size());
     for (auto& queue : ready_) queue.clear();
     for (StepIndex index = 0; index < std::ssize(cursors_); ++index) lay_out(index);
-    for (const Event& note : std::exchange(early_, {})) (note.phase > phase_ ? early_ : inbox_).push_back(note);
+    for (const Occurrence& note : std::exchange(early_, {})) (note.phase > phase_ ? early_ : inbox_).push_back(note);
     return true;
   }
 
@@ -200,12 +200,12 @@ class Core {
       ready_[cursor.priority].push_back(index);
   }
 
-  void accept(const Event& note) {
-    const bool is_data = note.kind == Event::Kind::data;
+  void accept(const Occurrence& note) {
+    const bool is_data = note.kind == Occurrence::Kind::data;
     const Schedule::Port& port = *Schedule::find(is_data ? schedule_->inbound : schedule_->outbound, note.peer);
     Cursor& cursor = cursors_[port.step];
-    if (note.kind != Event::Kind::sent) clock_.work(rates(note.peer.rank).overhead);
-    if (note.kind == Event::Kind::credit) {
+    if (note.kind != Occurrence::Kind::sent) clock_.work(rates(note.peer.rank).overhead);
+    if (note.kind == Occurrence::Kind::credit) {
       credits_[port.index] = std::max(credits_[port.index], note.number);
     } else {
       // An eager message leaves the network's buffer at once: for the output, which advance() charges, or for a pool.
@@ -270,15 +270,15 @@ class Core {
     for (const Peer peer : schedule_->peers_of(own)) {
       clock_.work(rates(peer.rank).overhead);
       if (cursor.remote)
-        events_.add({clock_.now(), Event::Kind::departure, rank_, peer, phase_, bytes, cursor.direct});
+        events_.add({clock_.now(), Occurrence::Kind::departure, rank_, peer, phase_, bytes, cursor.direct});
       else
-        post(Event::Kind::data, peer, cursor.slot_share);
+        post(Occurrence::Kind::data, peer, cursor.slot_share);
     }
     if (!cursor.direct) finish_segment(index);
     return true;
   }
 
-  void post(Event::Kind kind, Peer to, std::uint32_t number) {
+  void post(Occurrence::Kind kind, Peer to, std::uint32_t number) {
     const double delay =
         is_remote(to.rank) ? Network::latency(rank_ / kCoresPerNode, to.rank / kCoresPerNode) : flight(kModel.node);
     events_.add({clock_.now() + delay, kind, to.rank, {rank_, to.tag}, phase_, number});
@@ -293,14 +293,14 @@ class Core {
     cursor.granted = limit;
     const Peer sender = schedule_->peers_of(step(index)).front();
     clock_.work(rates(sender.rank).overhead);
-    post(Event::Kind::credit, sender, limit);
+    post(Occurrence::Kind::credit, sender, limit);
   }
 
   void free_segment(StepIndex index) {
     ++cursors_[index].freed;
     if (step(index).action == Action::receive && !cursors_[index].direct) {
       if (const std::uint32_t share = cursors_[index].slot_share; share > 0)
-        post(Event::Kind::release, schedule_->peers_of(step(index)).front(), share);
+        post(Occurrence::Kind::release, schedule_->peers_of(step(index)).front(), share);
       grant(index);
     }
     wake(index);
@@ -332,14 +332,14 @@ class Core {
   std::vector<std::uint32_t> credits_;
   std::array<std::deque<StepIndex>, 3> ready_;
   std::deque<StepIndex> starved_;
-  std::vector<Event> inbox_, early_;  // The notes of this phase, and of later ones.
+  std::vector<Occurrence> inbox_, early_;  // The notes of this phase, and of later ones.
 };
 
-void depart(const Event& event, Network& network, Events& events) {
+void depart(const Occurrence& event, Network& network, Events& events) {
   network.send(event.rank / kCoresPerNode, event.peer.rank / kCoresPerNode, event.number, [event, &events] {
     const double now = s4u::Engine::get_clock();
-    events.add({now, Event::Kind::data, event.peer.rank, {event.rank, event.peer.tag}, event.phase});
-    if (event.direct) events.add({now, Event::Kind::sent, event.rank, event.peer, event.phase});
+    events.add({now, Occurrence::Kind::data, event.peer.rank, {event.rank, event.peer.tag}, event.phase});
+    if (event.direct) events.add({now, Occurrence::Kind::sent, event.rank, event.peer, event.phase});
   });
 }
 
@@ -351,8 +351,8 @@ double run_cores(const std::vector<Program>& programs, int repeats, Network& net
   for (double now = 0; std::isfinite(now);) {
     s4u::this_actor::sleep_until(now);
     while (events.next_time() <= now) {
-      const Event event = events.take();
-      event.kind == Event::Kind::departure ? depart(event, network, events) : cores[event.rank].handle(event);
+      const Occurrence event = events.take();
+      event.kind == Occurrence::Kind::departure ? depart(event, network, events) : cores[event.rank].handle(event);
     }
     now = network.is_idle() ? std::max(events.next_time(), now + kTick) : now + kTick;
   }
