@@ -89,7 +89,9 @@ void Engine::run(Operation& operation) {
 }
 
 bool Engine::start_sequel(bool network) {
-  const auto is_due = [](const Operation* operation) { return operation->sequel && operation->pending_ == 0; };
+  const auto is_due = [](const Operation* operation) {
+    return operation->sequel && operation->pending_ == 0 && !operation->context->has_failed();
+  };
   sequels_due_ = std::any_of(running_.begin(), running_.end(), is_due);
   const auto found = std::find_if(running_.begin(), running_.end(), [&](const Operation* operation) {
     return is_due(operation) && (network || !operation->context->members().spans_nodes());

@@ -49,8 +49,10 @@ const Schedule::Port* Schedule::find(std::span<const Port> ports, Peer peer) {
 }
 
 std::string print(const Schedule& schedule, std::size_t most_steps) {
-  std::string text = fmt::format("{} steps, in segments of {} bytes with a window of {}\n", schedule.steps.size(),
-                                 schedule.pacing.segment_bytes, schedule.pacing.window);
+  const Pacing pacing = schedule.pacing;
+  std::string text =
+      fmt::format("{} steps, in segments of {} bytes with {}\n", schedule.steps.size(), pacing.segment_bytes,
+                  pacing.window == Pacing::kWhole ? "no window" : fmt::format("a window of {}", pacing.window));
   for (std::size_t i = 0; i < std::min(most_steps, schedule.steps.size()); ++i)
     text +=
         fmt::format("  #{:<4}{:>12} B  {}\n", i, schedule.steps[i].target.bytes, print(schedule, schedule.steps[i]));
