@@ -27,7 +27,8 @@ int streams_per_message(const Plan& plan) {
   std::size_t hops = 1;
   for (const Message& message : plan.messages)
     for (const Route& route : message.routes) hops += route.hops.size();
-  return std::min<int>(plan.pieces, std::clamp<std::size_t>(kMostPerRank * plan.ranks / hops, 1, kMostPerMessage));
+  const std::size_t affordable = std::clamp<std::size_t>(kMostPerRank * plan.ranks / hops, 1, kMostPerMessage);
+  return std::min(plan.pieces, static_cast<int>(affordable));
 }
 
 int streams_of(const Plan& plan, const Route& route, double streams_in_message) {

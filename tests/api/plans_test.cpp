@@ -25,7 +25,7 @@ class Planned : public testing::Test {
   ~Planned() override { std::filesystem::remove_all(folder_); }
 
   std::string file(const std::string& text) {
-    const std::string path = folder_ / (std::to_string(files_++) + ".json");
+    std::string path = folder_ / (std::to_string(files_++) + ".json");
     std::ofstream(path) << text;
     return path;
   }
