@@ -98,7 +98,7 @@ std::optional<Cost> CombinedAlltoall::estimate(const Problem& problem) {
   const int gates = std::min(width, others), served = (others + gates - 1) / gates;
   const double between_nodes = problem.bytes * width * width / parts;
   const Cost relay = node_stage(problem, 1, width + gates, between_nodes * served * 2, width * served);
-  return relay + relay + network_stage(problem, 1, gates, served, between_nodes * others);
+  return relay + relay + network_stage_of_all(problem, 1, gates, served, between_nodes * others);
 }
 
 }  // namespace tutti

@@ -25,10 +25,17 @@ Cost network_stage(const Problem& problem, int hops, int senders, int peers, dou
   const double fill = (hops - 1) * std::min(segment, message) * per_byte + (message > segment ? rates.latency : 0);
   // The ranks of a node share its adapter, which is several times quicker with a message than one of them.
   const double messages = std::max(peers - hops, 0) + (senders - 1) * peers / 4.0;
+  return {hops * rates.latency + messages * rates.overhead + fill, bytes / senders / segment * rates.overhead,
+          bytes * per_byte};
+}
+
+Cost network_stage_of_all(const Problem& problem, int hops, int senders, int peers, double bytes) {
+  Cost cost = network_stage(problem, hops, senders, peers, bytes);
   // Where ranks take turns on the processors, nothing of one message's way overlaps with another's.
-  const double starts = problem.model.crowded ? std::max(hops, senders * peers) * rates.latency
-                                              : hops * rates.latency + messages * rates.overhead;
-  return {starts + fill, bytes / senders / segment * rates.overhead, bytes * per_byte};
+  const LinkRates& rates = problem.model.network;
+  if (problem.model.crowded && problem.nodes() > 1)
+    cost.latency += std::max(senders * peers - hops, 0) * (rates.latency - rates.overhead / 4);
+  return cost;
 }
 
 Cost overlapped(const Problem& problem, const Cost& first, int pieces, const Cost& second) {

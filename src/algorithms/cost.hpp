@@ -45,6 +45,9 @@ Cost node_stage(const Problem& problem, int hops, double messages, double bytes,
 /// Each of `senders` ranks of a node exchanges its share of `bytes` with `peers` peers, in a stage of `hops` hops.
 Cost network_stage(const Problem& problem, int hops, int senders, int peers, double bytes);
 
+/// The same, where every node does so at once.
+Cost network_stage_of_all(const Problem& problem, int hops, int senders, int peers, double bytes);
+
 /// Two stages on different links, one feeding the other with `pieces` pieces. They overlap after the first segments.
 Cost overlapped(const Problem& problem, const Cost& first, int pieces, const Cost& second);
 

@@ -220,10 +220,12 @@ Reach reach_in_node(const Problem& problem) {
 }
 
 /// With `link_bytes` on a node's link, which `senders` leaders keep busy, and `leader_bytes` through the busiest.
-Cost cost_across(const Problem& problem, Flow flow, int nodes, int senders, double link_bytes, double leader_bytes) {
+Cost cost_across(const Problem& problem, Flow flow, bool all_alike, int nodes, int senders, double link_bytes,
+                 double leader_bytes) {
   if (nodes == 1) return {};
   const Shape shape = problem.options.network;
-  Cost cost = network_stage(problem, shape.depth(nodes), senders, shape.fan(nodes), link_bytes);
+  Cost cost = (all_alike ? network_stage_of_all : network_stage)(problem, shape.depth(nodes), senders, shape.fan(nodes),
+                                                                 link_bytes);
   // Bytes are copied into a message and out of it, and perhaps folded.
   cost.work += leader_bytes * (flow == Flow::spread ? 2 : 3) * problem.model.node.per_byte;
   // In an exchange, a further peer is a message each way.
@@ -256,7 +258,8 @@ Cost cost_of_spread_in_node(const Problem& problem, double bytes) {
 
 Cost cost_across_one_owner(const Problem& problem, Flow flow, int nodes, double bytes) {
   const double fan = problem.options.network.fan(nodes);
-  return cost_across(problem, flow, nodes, problem.options.leaders, fan * bytes, fan * bytes / problem.options.leaders);
+  return cost_across(problem, flow, flow == Flow::exchange, nodes, problem.options.leaders, fan * bytes,
+                     fan * bytes / problem.options.leaders);
 }
 
 Cost cost_across_all_owners(const Problem& problem, Flow flow, int nodes, double bytes, int roots_per_node) {
@@ -267,7 +270,7 @@ Cost cost_across_all_owners(const Problem& problem, Flow flow, int nodes, double
   const int lanes = problem.options.leaders, fan = std::max(shape.fan(nodes), 1);
   // A leader whose lane has few owners has few peers, unless it holds a root.
   const int peers = std::min(fan, shape.fan((nodes * roots_per_node - 1) / lanes + 1) + 1);
-  return cost_across(problem, flow, nodes, (lanes * peers - 1) / fan + 1, link_bytes,
+  return cost_across(problem, flow, true, nodes, (lanes * peers - 1) / fan + 1, link_bytes,
                      std::max(link_bytes / lanes, fan * bytes / nodes / roots_per_node));
 }
 

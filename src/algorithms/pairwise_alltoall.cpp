@@ -39,7 +39,7 @@ void PairwiseAlltoall::write(ScheduleBuilder& schedule, const Job& job) {
 std::optional<Cost> PairwiseAlltoall::estimate(const Problem& problem) {
   const int local = problem.width() - 1, remote = problem.layout.size() - problem.width();
   return node_stage(problem, problem.nodes() == 1 ? 1 : 0, 2 * local, 2 * problem.bytes * local, local) +
-         network_stage(problem, 1, problem.width(), remote, problem.bytes * remote * problem.width());
+         network_stage_of_all(problem, 1, problem.width(), remote, problem.bytes * remote * problem.width());
 }
 
 }  // namespace tutti

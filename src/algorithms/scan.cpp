@@ -40,7 +40,7 @@ void DoublingScan::write(ScheduleBuilder& schedule, const Job& job) {
 std::optional<Cost> DoublingScan::estimate(const Problem& problem) {
   const int inside = Nesting(problem.width()).depth(), across = Nesting(problem.nodes()).depth();
   return node_stage(problem, inside, 2 * inside, 3 * problem.bytes * inside, inside) +
-         network_stage(problem, across, problem.width(), across, problem.bytes * across * problem.width());
+         network_stage_of_all(problem, across, problem.width(), across, problem.bytes * across * problem.width());
 }
 
 }  // namespace tutti

@@ -33,6 +33,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
 
   Manners manners;
   manners.crowded = census.crowded;
+  const bool dozes = manners.dozes = census.any_crowded && world_->layout().nodes() > 1;
   manners.concurrent = conditions.concurrent;
   manners.helper = helper_style(fabric);
   manners.cached_bytes = model_.caches.level3;
@@ -43,7 +44,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
     return area_of(process).departed.load(std::memory_order_acquire) || has_ended(ids[local_indices_[process]]);
   };
   engine_ = std::make_unique<Engine>(
-      memory_ ? std::make_unique<ShmTransport>(*memory_, local_indices_, self_) : nullptr,
+      memory_ ? std::make_unique<ShmTransport>(*memory_, local_indices_, self_, dozes) : nullptr,
       world_->layout().nodes() > 1 ? std::make_unique<NetworkTransport>(fabric) : nullptr, std::move(manners));
 }
 

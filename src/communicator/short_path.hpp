@@ -66,7 +66,7 @@ class ShortPath {
     if (ranks_ > 2) for_peers([&](Rank peer) { exchange_.expect(peer); });
   }
   [[gnu::always_inline]] void post(View block, std::size_t bytes, Range readers) {
-    exchange_.post(bytes, readers, [&](std::byte* to) { block.read(to, 0, bytes); });
+    exchange_.post(bytes, readers, [&](std::byte* to) { exchange_.put(to, block, bytes); });
   }
   [[gnu::always_inline]] void copy(View from, View to, std::size_t bytes) {
     if (from.layout != nullptr) [[unlikely]]
@@ -133,7 +133,7 @@ inline void ShortPath::move(const Call& call, const Buffers& buffers) {
   // A payload with a block for each reader has none for its writer.
   const auto deal = [&](const Blocks& in) {
     exchange_.post(bytes * (ranks_ - 1), everyone(), [&](std::byte* to) {
-      for_peers([&](Rank peer) { in[peer].read(to + (peer - (peer > me_)) * bytes, 0, bytes); });
+      for_peers([&](Rank peer) { exchange_.put(to + (peer - (peer > me_)) * bytes, in[peer], bytes); });
     });
   };
   const auto dealt_by = [&](Rank peer) {
@@ -199,7 +199,7 @@ inline const Call* ShortPath::move_uneven(const Call& call, const Buffers& buffe
         const Extent extent = {static_cast<std::uint32_t>(offset), saturated(bytes)};
         std::memcpy(to + index(block, me_) * sizeof extent, &extent, sizeof extent);
         any_long |= bytes > most;
-        if (bytes <= most) in[block].read(to + std::exchange(offset, offset + bytes), 0, bytes);
+        if (bytes <= most) exchange_.put(to + std::exchange(offset, offset + bytes), in[block], bytes);
       });
     });
   }
@@ -248,8 +248,8 @@ inline void ShortPath::reduce_adjacent(const Call& call, const std::byte* in, st
     const auto share = [&](Rank rank) { return kind == reduce_scatter ? call.received[rank] : bytes; };
     const std::size_t own = share(me_);
     exchange_.post(total - own, everyone(), [&](std::byte* to) {
-      copy_bytes(to, in, offset);
-      copy_bytes(to + offset, in + offset + own, total - offset - own);
+      exchange_.put(to, {const_cast<std::byte*>(in)}, offset);
+      exchange_.put(to + offset, {const_cast<std::byte*>(in) + offset + own}, total - offset - own);
     });
     expect_peers();
     const auto part = [&](Rank rank) {

@@ -117,7 +117,8 @@ void Engine::start(Operation& operation) {
 void Engine::wait(Operation& operation) {
   note_wait(operation);
   if (!operation.is_over())
-    for (Waiter waiter(*this); !operation.is_over();)
+    for (Waiter waiter(*this, manners_.dozes && node_ && operation.context->members().spans_nodes());
+         !operation.is_over();)
       if (waiter.turn()) patrol(operation, waiter.watch);
   conclude(operation);
 }

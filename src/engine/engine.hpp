@@ -15,6 +15,9 @@ namespace tutti {
 struct Manners {
   /// There are more ranks than processors, so spinning only keeps a peer from running.
   bool crowded = false;
+  /// A rank that waits for its node's leaders sleeps. If it only yielded, the kernel would take it for busy, and might
+  /// leave all leaders on one processor.
+  bool dozes = false;
   /// Several threads may be in the engine at once.
   bool concurrent = false;
   /// The last-level cache.

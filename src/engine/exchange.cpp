@@ -13,7 +13,13 @@ namespace {
 /// Unlike any count of calls or creations, from which other contexts get their ids.
 constexpr std::uint64_t kSpillSalt = std::uint64_t{1} << 63;
 constexpr unsigned kSpinNanoseconds = 3000;
+/// In the line of a payload that lies elsewhere, after its slot or its length.
+constexpr std::size_t kTrialOffset = 8;
 constexpr Pacing kSpillPacing = {Desks::kSheetBytes, 1};
+
+std::uint32_t nanoseconds_since(Watch::Clock::time_point start) {
+  return static_cast<std::uint32_t>((Watch::Clock::now() - start).count());
+}
 
 }  // namespace
 
@@ -113,9 +119,28 @@ void Exchange::await_readers(const Use& use) {
   if (use.readers.size() == std::ssize(peers_)) all_finished_ = least;
 }
 
+void Exchange::look_for_trial(const Seat::Line& line) {
+  SheetTuner::Trial trial;
+  std::memcpy(&trial, line.payload + kTrialOffset, sizeof trial);
+  trial_.reset();  // Its time would include the wait for this line.
+  // A line that holds its own payload holds no trial, and one for a short sheet may hold any bytes.
+  if ((line.stamp.load(std::memory_order_relaxed) & kSpilled) >= kInLine || trial.sequence != sequence() ||
+      trial.bytes < SheetTuner::kLeastBytes || trial.bytes > kMostBytesForOne)
+    return;
+  trial_ = trial;
+  has_loose_ends_ = true;
+  timed_since_ = Watch::Clock::now();
+}
+
 std::byte* Exchange::open_sheet(std::size_t bytes, Range readers) {
   const Rank me = context_.members().me;
-  if (bytes >= kSlotBytes && readers.size() - (readers.contains(me) ? 1 : 0) == 1 && (writing_ = engine_.lend(bytes)))
+  if (bytes >= SheetTuner::kLeastBytes) {
+    const Rank reader = readers.first == me && readers.size() > 1 ? me + 1 : readers.first;
+    decision_ = tuner_.next(bytes, board_[reader].wants_streamed.load(std::memory_order_relaxed));
+    if (decision_.timed) timed_since_ = Watch::Clock::now();
+  }
+  if (bytes >= (decision_.streamed ? kMostBytes + 1 : kSlotBytes) &&
+      readers.size() - (readers.contains(me) ? 1 : 0) == 1 && (writing_ = engine_.lend(bytes)))
     return engine_.address(*writing_);
   const bool fits = bytes <= kMostBytes, held = fits && desk_ != nullptr && (!concurrent_ || desk_->lock.try_lock());
   if (!held || desk_->board.get() != board_) [[unlikely]] {
@@ -134,6 +159,13 @@ std::byte* Exchange::open_sheet(std::size_t bytes, Range readers) {
 }
 
 void Exchange::close_sheet(Seat::Line& line, std::size_t bytes, Range readers) {
+  SheetTuner::Trial trial;
+  if (const SheetTuner::Decision decision = std::exchange(decision_, {}); decision.timed) {
+    own_->wants_streamed.fetch_or(0);  // Waits for the stores.
+    trial = {sequence(), static_cast<std::uint32_t>(bytes), nanoseconds_since(timed_since_), decision.streamed,
+             decision.rival};
+  }
+  std::memcpy(line.payload + kTrialOffset, &trial, sizeof trial);
   if (writing_) {
     std::memcpy(line.payload, &*writing_, sizeof(Lease));
     writing_.reset();
@@ -185,6 +217,10 @@ const std::byte* Exchange::fetch_spilled(Rank peer, const Seat::Line& line) {
 
 void Exchange::tie_up() {
   has_loose_ends_ = false;
+  if (trial_) {
+    trial_->nanoseconds += nanoseconds_since(timed_since_);
+    tuner_.judge(*std::exchange(trial_, std::nullopt), own_->wants_streamed);
+  }
   for (const Lease lease : reading_) engine_.release(lease);
   reading_.clear();
   if (spill_ && spill_->sending) complete(std::move(spill_->sending));

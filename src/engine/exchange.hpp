@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/engine.hpp"
+#include "engine/sheet_tuner.hpp"
 #include "topology/nesting.hpp"
 
 namespace tutti {
@@ -54,7 +55,8 @@ class Exchange {
       line.stamp.store(stamp() | kInLine, std::memory_order_release);
       return line.payload;
     }
-    if (bytes < kSlotBytes && !concurrent_ && desk_ != nullptr && desk_->board.get() == board_) [[likely]] {
+    if (bytes < SheetTuner::kLeastBytes && !concurrent_ && desk_ != nullptr && desk_->board.get() == board_)
+        [[likely]] {
       std::byte* sheet = own_sheets_[sequence % kLines];
       fill(sheet);
       publish_sheet(line);
@@ -64,6 +66,12 @@ class Exchange {
     fill(sheet);
     close_sheet(line, bytes, readers);
     return sheet;
+  }
+
+  /// For `fill`: copies a piece of the payload, in the way that suits its readers.
+  [[gnu::always_inline]] void put(std::byte* to, View from, std::size_t bytes) const {
+    if (decision_.streamed && from.layout == nullptr) return copy_past_caches(to, from.address, bytes);
+    from.read(to, 0, bytes);
   }
 
   /// Waits for a peer's payload of this call, and returns its byte `offset`. The payload is expected to be `total`
@@ -88,6 +96,7 @@ class Exchange {
       for (std::size_t at = 0; at < ahead; at += 64) __builtin_prefetch(data + at);
     }
     state.finished = sequence - 1;
+    if (total >= SheetTuner::kLeastBytes) look_for_trial(line);
     return data;
   }
   [[gnu::always_inline]] const std::byte* read(Rank peer, std::size_t bytes) { return read(peer, bytes, 0, bytes); }
@@ -161,6 +170,7 @@ class Exchange {
     line.stamp.store(stamp() | desk_index_, std::memory_order_release);
     desk_->last_use = static_cast<std::uint32_t>(context_.sequence());
   }
+  void look_for_trial(const Seat::Line& line);
   void await_readers(const Use& use);
   const std::byte* await_payload(Rank peer, const Seat::Line& line);
   const std::byte* locate_payload(Rank peer, const Seat::Line& line);
@@ -187,6 +197,10 @@ class Exchange {
   unsigned desk_index_ = 0;
   std::byte (*own_sheets_)[kMostBytes] = nullptr;
   bool has_loose_ends_ = false;
+  SheetTuner::Decision decision_{};  // Of the post that is being written.
+  SheetTuner tuner_;
+  std::optional<SheetTuner::Trial> trial_;  // That is being read.
+  Watch::Clock::time_point timed_since_;
   std::optional<Lease> writing_;
   std::vector<Lease> reading_;
   std::unique_ptr<Spill> spill_;

@@ -12,6 +12,8 @@ constexpr auto kSpin = 30us;
 constexpr auto kYield = 50ms, kYieldWhenCrowded = 10ms;
 /// A poll of the host MPI may itself yield, and may finish a transfer that only the next poll reports.
 constexpr unsigned kPollsPerYield = 8;
+/// No note says that a slot is free again, or that the host MPI has work.
+constexpr long kDozeNanoseconds = 400'000;
 constexpr auto kNap = 50us;
 constexpr auto kFirstNudge = 100us;
 /// A reader that keeps the others waiting for this long is left behind.
@@ -43,6 +45,12 @@ bool Watch::is_patrol_due() {
   return true;
 }
 
+void Waiter::doze() {
+  watch.look();
+  engine_.node_->doze(kDozeNanoseconds);
+  if (watch.look() > std::chrono::nanoseconds(kDozeNanoseconds)) engine_.move_host();
+}
+
 bool Waiter::pause_longer() {
   const Manners& manners = engine_.manners();
   const bool yielding = watch.waited() > kSpin;
@@ -51,6 +59,8 @@ bool Waiter::pause_longer() {
   if (watch.waited() > (manners.crowded ? kYieldWhenCrowded : kYield) &&
       manners.may_sleep->load(std::memory_order_relaxed))
     std::this_thread::sleep_for(kNap);
+  else if (dozes_ && manners.crowded && !engine_.polls_network() && manners.may_sleep->load(std::memory_order_relaxed))
+    doze();
   else if ((yielding || manners.crowded) && (!engine_.polls_network() || looks_ % kPollsPerYield == 0))
     std::this_thread::yield();
   else

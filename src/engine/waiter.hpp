@@ -9,8 +9,8 @@ namespace tutti {
 /// While one exists, the helper leaves the engine to the waiting thread.
 class Waiter {
  public:
-  explicit Waiter(Engine& engine)
-      : engine_(engine), counted_(engine.helper_.load(std::memory_order_relaxed) != nullptr) {
+  explicit Waiter(Engine& engine, bool dozes = false)
+      : engine_(engine), dozes_(dozes), counted_(engine.helper_.load(std::memory_order_relaxed) != nullptr) {
     if (counted_) engine_.waiters_.fetch_add(1, std::memory_order_relaxed);
   }
   Waiter(const Waiter&) = delete;
@@ -33,9 +33,10 @@ class Waiter {
 
  private:
   bool pause_longer();
+  void doze();
 
   Engine& engine_;
-  bool counted_;
+  bool dozes_, counted_;
   unsigned looks_ = 0;
 };
 

@@ -81,6 +81,7 @@ void copy_for_others(std::byte* to, const std::byte* from, std::size_t bytes, St
 }
 
 void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  if (bytes < 256) return copy_bytes(to, from, bytes);
   const std::size_t head = std::min(bytes, -reinterpret_cast<std::uintptr_t>(to) % 64);
   copy_bytes(to, from, head);
   copy_for_others(to + head, from + head, bytes - head, Store::streamed);

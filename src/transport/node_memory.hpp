@@ -32,6 +32,8 @@ struct Inbox {
 
   alignas(kApart) std::atomic<std::uint64_t> next_ticket;
   alignas(kApart) std::atomic<std::uint64_t> taken;
+  /// A futex, set while the reader sleeps until a note comes.
+  alignas(kApart) std::atomic<std::uint32_t> asleep;
   Entry entries[kEntries];
 };
 static_assert(sizeof(Inbox::Entry) == kApart);
@@ -87,6 +89,8 @@ struct Seat {
   /// The mark of the last call that has returned. The rank reads nothing more that belongs to it.
   alignas(kApart) std::atomic<std::uint64_t> finished;
   alignas(64) Entry journal[kEntries];
+  /// How this rank wants payloads stored; see SheetTuner.
+  alignas(kApart) std::atomic<std::uint32_t> wants_streamed;
 };
 
 struct NodeFacts {

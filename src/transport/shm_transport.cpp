@@ -1,7 +1,12 @@
 #include "transport/shm_transport.hpp"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
+#include <climits>
 #include <cstring>
 
 namespace tutti {
@@ -15,10 +20,12 @@ bool take_ticket(Inbox& inbox, std::uint64_t& ticket, bool sole_writer) {
 
 }  // namespace
 
-ShmTransport::ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self)
+ShmTransport::ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self,
+                           bool may_doze)
     : memory_(memory),
       local_indices_(local_indices),
       inbox_(memory.area(local_indices[self]).inbox),
+      may_doze_(may_doze),
       pool_(memory, local_indices[self], tuner_),
       seen_taken_(memory.ranks()) {}
 
@@ -75,7 +82,16 @@ bool ShmTransport::deliver(int reader, std::uint32_t slot, const Note& note, con
   entry.slot = slot;
   entry.note = note;
   entry.stamp.store(static_cast<std::uint32_t>(ticket + 1), std::memory_order_release);
+  // Of this exchange and the sleeper's, the later sees what came before the earlier.
+  if (may_doze_ && inbox.asleep.exchange(0) != 0) syscall(SYS_futex, &inbox.asleep, FUTEX_WAKE, INT_MAX);
   return true;
+}
+
+void ShmTransport::doze(long nanoseconds) {
+  inbox_.asleep.exchange(1);
+  const timespec longest = {0, nanoseconds};
+  if (is_drained()) syscall(SYS_futex, &inbox_.asleep, FUTEX_WAIT, 1, &longest);
+  inbox_.asleep.store(0, std::memory_order_relaxed);
 }
 
 int ShmTransport::post(const Note& note, std::span<const Destination> to, Ticket ticket) {
@@ -124,8 +140,9 @@ void ShmTransport::release(std::uint32_t lease, std::uint32_t read_nanoseconds) 
 
 bool ShmTransport::poll(Listener& listener) {
   bool happened = !waiting_.empty() && deliver_waiting(listener);
-  const Inbox::Entry& entry = inbox_.entries[next_entry_ % Inbox::kEntries];
-  if (entry.stamp.load(std::memory_order_acquire) != static_cast<std::uint32_t>(next_entry_ + 1)) return happened;
+  std::uint64_t next = next_entry_.load(std::memory_order_relaxed);
+  const Inbox::Entry& entry = inbox_.entries[next % Inbox::kEntries];
+  if (entry.stamp.load(std::memory_order_acquire) != static_cast<std::uint32_t>(next + 1)) return happened;
   if (entry.slot == 0) {
     listener.arrived({entry.note, entry.payload, 0});
   } else {
@@ -135,8 +152,9 @@ bool ShmTransport::poll(Listener& listener) {
         {entry.note, pool_.address(lease), SlotPool::is_reserve(lease) ? 0 : entry.slot, lease.timed != 0});
     if (SlotPool::is_reserve(lease)) pool_.release(lease, 0);
   }
-  if (++next_entry_ % (Inbox::kEntries / 4) == 0) inbox_.taken.store(next_entry_, std::memory_order_release);
-  __builtin_prefetch(&inbox_.entries[next_entry_ % Inbox::kEntries]);
+  next_entry_.store(++next, std::memory_order_relaxed);
+  if (next % (Inbox::kEntries / 4) == 0) inbox_.taken.store(next, std::memory_order_release);
+  __builtin_prefetch(&inbox_.entries[next % Inbox::kEntries]);
   return true;
 }
 

@@ -13,7 +13,7 @@ class ShmTransport final : public Transport {
   static constexpr std::uint16_t kElsewhere = 0xffff;
 
   /// `local_indices` gives each process's index on this node, or kElsewhere, and must outlive this.
-  ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self);
+  ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self, bool may_doze);
 
   std::byte* claim(std::size_t bytes, std::size_t readers, bool started) override;
   void fill(const std::byte* source) override;
@@ -28,6 +28,9 @@ class ShmTransport final : public Transport {
   [[nodiscard]] bool reaches(Process process) const { return local_indices_[process] != kElsewhere; }
   /// Whether every note that a rank has begun to write here has been polled.
   [[nodiscard]] bool is_drained() const;
+
+  /// Sleeps until a note comes, but no longer than given. All ranks of the node must have been made with `may_doze`.
+  void doze(long nanoseconds);
 
  private:
   struct Letter {
@@ -44,12 +47,13 @@ class ShmTransport final : public Transport {
   NodeMemory& memory_;
   std::span<const std::uint16_t> local_indices_;
   Inbox& inbox_;
+  bool may_doze_;
   StoreTuner tuner_;
   SlotPool pool_;
   std::vector<std::uint64_t> seen_taken_;
   /// For each reader whose inbox was full, the notes that wait for room there, in order.
   std::vector<std::deque<Letter>> waiting_;
-  std::uint64_t next_entry_ = 0;
+  std::atomic<std::uint64_t> next_entry_ = 0;  // Only `doze` reads it outside the engine's lock.
   SlotPool::Loan claimed_{};
   bool claimed_own_ = false;
   Store claimed_store_ = Store::plain;
