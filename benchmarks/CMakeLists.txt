@@ -1,4 +1,5 @@
 add_subdirectory(kernels)
+add_subdirectory(mpi)
 if(NOT TARGET bench_planner)
   add_subdirectory(planner)
 endif()

@@ -170,8 +170,8 @@ constexpr Setting kTable[] = {
        s.offload_cores = number(text, 0, 4096);
        s.preferences.offloaded = s.offload_cores > 0;
      }},
-    {"host-allreduce", "node|socket",
-     "Hand the leaders' step of a short allreduce to the host MPI, which may reduce in the network",
+    {"host-allreduce", "LEADERS",
+     "Hand the node or socket leaders' step of a short allreduce to the host MPI, which may reduce in the network",
      set_host_allreduce},
     {"gpu", "", "Run collectives on CUDA buffers with Tutti's kernels and copies; the host MPI need not know CUDA",
      [](Settings& s, std::string_view text) { s.gpu = flag(text); }},

@@ -24,3 +24,9 @@ foreach(abi openmpi mpich)
     tutti_command_test(commands_${abi} WithMpi ${tutti_launcher_${abi}})
   endif()
 endforeach()
+
+# The tests build these as users would. Here they only get the commands that the linter needs.
+if(openmpi IN_LIST TUTTI_MPI_ABIS)
+  add_library(user_programs OBJECT EXCLUDE_FROM_ALL app.c package/app.cpp)
+  target_link_libraries(user_programs PRIVATE tutti::tutti tutti_mpi_header_openmpi)
+endif()

@@ -190,6 +190,13 @@ class WithMpi(Commands):
         result = self.succeed(tutti, "bench", "--launcher", LAUNCHER, "-n", "2", "-c", "barrier", "-t", "0")
         self.assertIn("passed every check", result.stdout)
 
+        cmake, compiler = os.environ["TEST_CMAKE"], LAUNCHER.replace("mpirun", "mpicxx")
+        package = Path(__file__).with_name("package")
+        self.succeed(cmake, "-S", package, "-B", "user", f"-DCMAKE_PREFIX_PATH={moved}", f"-DCMAKE_CXX_COMPILER={compiler}")
+        self.succeed(cmake, "--build", "user")
+        for wrapper in [], [tutti, "run"]:
+            self.assertEqual(self.succeed(LAUNCHER, "-np", "2", *wrapper, "user/app").stdout, "3 of 2 ranks\n")
+
 
 if __name__ == "__main__":
     unittest.main()

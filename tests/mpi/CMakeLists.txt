@@ -20,6 +20,7 @@ set(mocks ${CMAKE_CURRENT_BINARY_DIR}/mocks)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${mocks})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${mocks})
 add_compile_options(-O1 "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wno-missing-field-initializers;-fno-strict-aliasing>")
+add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-stringop-overflow>) # MPICH declares MPI_STATUSES_IGNORE an array.
 add_compile_definitions(_GNU_SOURCE)
 add_custom_target(mpi_tests)
 
