@@ -10,6 +10,7 @@ set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsani
 include(GNUInstallDirs)
 include(cmake/Layers.cmake)
 include(cmake/FindMpiHeaders.cmake)
+include(cmake/Cuda.cmake)
 
 # The build tree has the same shape as an installed one.
 set(TUTTI_MODULE_DIR ${CMAKE_INSTALL_LIBDIR}/tutti)
@@ -20,7 +21,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # Lowest layer first.
-foreach(layer kernels topology topology/links schedule transport engine algorithms planner communicator api mpi cli)
+foreach(layer kernels topology topology/links schedule transport engine algorithms planner communicator api cuda mpi cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()

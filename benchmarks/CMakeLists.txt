@@ -6,3 +6,6 @@ endif()
 if(TARGET tutti_scenario) # From the tests.
   add_subdirectory(scale)
 endif()
+if(CUDAToolkit_FOUND)
+  add_subdirectory(cuda)
+endif()

@@ -11,7 +11,7 @@ set(modules tutti_preload)
 foreach(abi IN LISTS TUTTI_MPI_ABIS)
   set(target tutti_mpi_${abi})
   add_library(${target} MODULE
-    arguments.cpp basic_types.cpp collectives.cpp constructors.cpp datatypes.cpp host_leaders.cpp intercept.cpp job.cpp
+    arguments.cpp basic_types.cpp collectives.cpp constructors.cpp datatypes.cpp gpu.cpp host_leaders.cpp intercept.cpp job.cpp
     request.cpp staging.cpp waiting.cpp)
   tutti_unite(${target})
   set_source_files_properties(collectives.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # As slow as all the rest.
@@ -25,7 +25,7 @@ foreach(abi IN LISTS TUTTI_MPI_ABIS)
   list(APPEND modules ${target})
 endforeach()
 
-tutti_layer(mpi_common SOURCES device_memory.cpp report.cpp USES tutti_communicator ${CMAKE_DL_LIBS})
+tutti_layer(mpi_common SOURCES device_memory.cpp report.cpp USES tutti_communicator tutti_streams ${CMAKE_DL_LIBS})
 
 set_target_properties(${modules} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TUTTI_MODULE_DIR})
 install(TARGETS ${modules} LIBRARY DESTINATION ${TUTTI_MODULE_DIR})

@@ -110,7 +110,7 @@ Team& Comm::open_team() {
 
 void Comm::find_direct() {
   direct = 0;
-  for (int index = 0; index < kCollectives && !job->report; ++index) {
+  for (int index = 0; index < kCollectives && !job->report && !job->gpu; ++index) {
     const auto kind = static_cast<Collective>(index);
     const bool through_host =
         kind == Collective::allreduce && job->runtime->settings().host_allreduce && team->spans_nodes();

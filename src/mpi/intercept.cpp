@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi/gpu.hpp"
 #include "mpi/host_leaders.hpp"
 #include "mpi/request.hpp"
 
@@ -37,6 +38,7 @@ void compress(const Interception& call, const Comm& comm, Translation& translati
 
 void run(const Interception& call, Comm& comm, Translation& translation) {
   Team& team = *comm.team;
+  if (job->gpu && job->gpu->run(call, comm, translation)) return;
   std::optional<Staging> staging;
   if (translation.obstacles.any())
     staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
@@ -98,6 +100,7 @@ Route take(const Interception& call, Comm& comm, std::uint64_t& bytes) {
       return route;
     }
   }
+  if (job->gpu) job->gpu->vet(call, team, route);
   team.skip(call.kind, call.root);
   return route;
 }

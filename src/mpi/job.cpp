@@ -9,6 +9,7 @@
 
 #include "communicator/census.hpp"
 #include "mpi/device_memory.hpp"
+#include "mpi/gpu.hpp"
 #include "mpi/host.hpp"
 #include "mpi/request.hpp"
 #include "schedule/hash.hpp"
@@ -48,6 +49,7 @@ int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
   drop_requests();
   const std::unique_ptr<Job> ending(std::exchange(job, nullptr));
   comms->clear();
+  if (ending->gpu) ending->gpu->unmap();
   const MPI_Comm comm = ending->fabric->comm();
   // A rank that is stuck in a call that this one never made learns so from it here.
   MPI_Request everyone = MPI_REQUEST_NULL;
@@ -61,10 +63,11 @@ int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
     std::vector<std::uint64_t> totals(own.size());
     PMPI_Reduce(own.data(), totals.data(), static_cast<int>(own.size()), MPI_UINT64_T, MPI_SUM, 0, comm);
     const std::string compression = describe_compression(ending->runtime->engine().wire_tally(), comm);
+    const std::string gpu = ending->gpu ? ending->gpu->describe() : "";
     if (ending->fabric->rank() == 0)
-      std::fputs(
-          (Report::text(totals, ending->fabric->size()) + describe_network(*ending->runtime) + compression).c_str(),
-          stderr);
+      std::fputs((Report::text(totals, ending->fabric->size()) + describe_network(*ending->runtime) + compression + gpu)
+                     .c_str(),
+                 stderr);
   }
   PMPI_Group_free(&ending->world_group);
   PMPI_Comm_free(&ending->self);
@@ -73,10 +76,10 @@ int finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
 
 void start(bool foreign_gpu) {
   auto fresh = std::make_unique<Job>();
-  fresh->fabric = std::make_unique<MpiFabric>(
-      MPI_COMM_WORLD, MpiFabric::Completions{
-                          reinterpret_cast<decltype(&PMPI_Testsome)>(host_functions[static_cast<int>(Name::Testsome)]),
-                          reinterpret_cast<decltype(&PMPI_Wait)>(host_functions[static_cast<int>(Name::Wait)])});
+  const MpiFabric::Completions completions = {
+      reinterpret_cast<decltype(&PMPI_Testsome)>(host_functions[static_cast<int>(Name::Testsome)]),
+      reinterpret_cast<decltype(&PMPI_Wait)>(host_functions[static_cast<int>(Name::Wait)])};
+  fresh->fabric = std::make_unique<MpiFabric>(MPI_COMM_WORLD, completions);
   Fabric& fabric = *fresh->fabric;
   fresh->runtime = std::make_unique<Runtime>(
       fabric, agreed_settings(fabric),
@@ -94,6 +97,7 @@ void start(bool foreign_gpu) {
   if (fabric.rank() == 0 && runtime.settings().offloads() && !runtime.offloads_network())
     say("the host MPI does not grant MPI_THREAD_MULTIPLE, so non-blocking calls across nodes go to it");
   if (runtime.settings().report) fresh->report = std::make_unique<Report>();
+  if (runtime.settings().gpu) fresh->gpu = std::make_shared<Gpu>(*fresh->runtime, completions, say);
   PMPI_Comm_group(MPI_COMM_WORLD, &fresh->world_group);
   PMPI_Comm_dup(MPI_COMM_SELF, &fresh->self);
   PMPI_Comm_set_errhandler(fresh->self, MPI_ERRORS_RETURN);

@@ -13,12 +13,17 @@
 #include "mpi/report.hpp"
 #include "tutti/mpi_fabric.hpp"
 
+namespace tutti::cuda {
+class Repertoire;
+}
+
 namespace tutti::mpi {
 
 struct Job {
   std::unique_ptr<MpiFabric> fabric;
   std::unique_ptr<Runtime> runtime;
   std::unique_ptr<Report> report;  ///< Null unless asked for.
+  std::shared_ptr<class Gpu> gpu;  ///< Likewise.
   /// Where each collective goes, whatever its arguments.
   std::array<Route, kCollectives> routes{};
   MPI_Group world_group = MPI_GROUP_NULL;
@@ -30,13 +35,14 @@ inline Job* job = nullptr;
 
 /// An intra-communicator that descends from MPI_COMM_WORLD or MPI_COMM_SELF.
 struct Comm : std::enable_shared_from_this<Comm> {
-  /// Bit c is set once the team exists, if collective c needs neither the host, nor the report, nor compression.
+  /// Bit c is set once the team exists, if collective c needs none of the host, the report, a GPU and compression.
   std::uint32_t direct = 0;
   std::shared_ptr<Team> team;
   Tables tables;  ///< Of the blocking call in progress.
 
   Compression compression = job->runtime->settings().compression;
   std::shared_ptr<class HostLeaders> host_leaders;  ///< Made on first need.
+  std::shared_ptr<cuda::Repertoire> repertoire;     ///< Likewise.
 
   MPI_Comm handle = MPI_COMM_NULL;  ///< Null once it has been freed.
   std::uint64_t id = 0;

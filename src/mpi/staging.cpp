@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "mpi/job.hpp"
+#include "mpi/gpu.hpp"
 
 namespace tutti::mpi {
 namespace {
@@ -82,11 +82,11 @@ void Staging::unload() const {
 }
 
 void Staging::Side::move(bool to_packed) const {
-  static std::mutex one_at_a_time;  // Threads would take each other's messages.
-  const std::lock_guard hold(one_at_a_time);
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     const Typed& block = blocks[i];
-    if (bytes_of(block) == 0) continue;
+    if (bytes_of(block) == 0 || (job->gpu && job->gpu->stage(block, views[i].address, to_packed))) continue;
+    static std::mutex one_at_a_time;  // Threads would take each other's messages.
+    const std::lock_guard hold(one_at_a_time);
     const Datatype& type = *find_datatype(block.type);
     const auto most = std::max<MPI_Count>(1, static_cast<MPI_Count>(INT_MAX / type.size));
     for (MPI_Count first = 0; first < block.count; first += most) {

@@ -1,5 +1,6 @@
-// For a buffer that only the host MPI can read or write: device memory, or a type whose layout is unknown. The rank
-// sends it to itself, into packed host memory, and back. Its peers never know, so they need not agree.
+// For a buffer that the engine cannot read or write: device memory, or a type whose layout is unknown. The rank sends
+// it to itself through the host MPI, into packed host memory, and back; with the setting `gpu` it copies CUDA memory
+// itself. Its peers never know, so they need not agree.
 #pragma once
 
 #include <memory>

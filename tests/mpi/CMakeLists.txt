@@ -61,7 +61,7 @@ function(tutti_mpi_tests abi package)
   add_executable(${abi}_cases
     harness/call.c harness/harness.c harness/main.c harness/random_type.c
     cases/arithmetic.c cases/communicators.c cases/compression.c cases/devices.c cases/endings.c
-    cases/errors.c cases/huge.c
+    cases/errors.c cases/gpu.c cases/huge.c
     cases/lifetime.c cases/movement.c cases/predefined_types.c cases/progress.c cases/properties.c
     cases/requests.c cases/user_operations.c)
   target_include_directories(${abi}_cases PRIVATE .)
@@ -94,6 +94,10 @@ function(tutti_mpi_tests abi package)
     add_dependencies(mpi_tests ${abi}_fortran)
   endif()
 
+  if(TARGET emulated_cuda)
+    add_dependencies(mpi_tests emulated_cuda)
+    tutti_pytest(${abi}_gpu gpu --mpi=${abi} --mpirun=${TUTTI_${abi}_MPIRUN} --programs=${folder})
+  endif()
   foreach(file collectives errors examples interposition plans resources settings ${ARGN})
     tutti_pytest(${abi}_${file} ${file} --mpi=${abi} --mpirun=${TUTTI_${abi}_MPIRUN} --programs=${folder})
   endforeach()

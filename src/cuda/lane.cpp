@@ -1,0 +1,125 @@
+#include "cuda/lane.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tutti/error.hpp"
+
+namespace tutti::cuda {
+namespace {
+
+unsigned blocks_for(std::uint64_t items, std::uint64_t per_thread) {
+  return static_cast<unsigned>((items - 1) / (per_thread * kThreads) + 1);
+}
+
+}  // namespace
+
+bool Moment::is_queued() const { return lane == nullptr || round <= lane->closed_; }
+
+bool Moment::has_passed() const {
+  if (lane == nullptr || round <= lane->passed_) return true;
+  if (!is_queued() || !lane->device_->has_passed(lane->event_of(round))) return false;
+  lane->passed_ = round;
+  return true;
+}
+
+bool keep_latest(std::vector<Moment>& moments, Moment moment) {
+  if (moment.lane == nullptr) return false;
+  for (Moment& known : moments)
+    if (known.lane == moment.lane)
+      return std::exchange(known.round, std::max(known.round, moment.round)) < moment.round;
+  moments.push_back(moment);
+  return true;
+}
+
+Lane::Lane(const std::shared_ptr<Device>& device) : Lane(device, nullptr) {
+  own_stream_ = device_->make_stream();
+  stream_ = own_stream_.get();
+}
+
+Lane::Lane(std::shared_ptr<Device> device, Stream stream) : device_(std::move(device)), stream_(stream) {
+  for (auto& event : events_) event = device_->make_event();
+}
+
+void Lane::drain() noexcept {
+  try {
+    synchronize();
+  } catch (const Error&) {
+    // A device that has failed runs nothing more, which is all that the wait is for.
+  }
+}
+
+void Lane::wait(Moment moment) {
+  if (moment.lane != this && keep_latest(awaited_, moment)) device_->wait(stream_, moment.lane->event_of(moment.round));
+}
+
+void Lane::copy(const CopyJob& job) {
+  if (job.bytes == 0) return;
+  if (copy_jobs_ == CopyBatch::kJobs) launch_copies();
+  copies_.jobs[copy_jobs_++] = job;
+  has_work_ = true;
+}
+
+void Lane::transfer(const CopyJob& job) {
+  if (job.bytes == 0) return;
+  device_->transfer(job, stream_);
+  has_work_ = true;
+}
+
+void Lane::fold(Type type, Op op, std::span<const Term> terms, std::byte* out, Encoding encoding, std::uint64_t bytes) {
+  if (bytes == 0) return;
+  const Stored stored = stored_as(type, encoding);
+  if (terms.size() == 1 && stored_as(type, terms[0].encoding) == stored)
+    return copy({out, terms[0].data, encoded_bytes(type, encoding, bytes)});
+  const Chunking chunking = chunking_of(type);
+  if (fold_jobs_ == FoldBatch::kJobs || fold_terms_ + terms.size() > FoldBatch::kTerms ||
+      chunking_of(folds_.jobs[0].type).kernel != chunking.kernel)
+    launch_folds();
+  folds_.jobs[fold_jobs_++] = {out,
+                               bytes / chunking.value_bytes,
+                               stored,
+                               type,
+                               op,
+                               static_cast<std::uint8_t>(fold_terms_),
+                               static_cast<std::uint8_t>(terms.size())};
+  for (const Term& term : terms) folds_.terms[fold_terms_++] = {term.data, stored_as(type, term.encoding), term.joins};
+  has_work_ = true;
+}
+
+void Lane::launch_copies() {
+  unsigned blocks = 0;
+  for (const CopyJob& job : std::span(copies_.jobs, copy_jobs_))
+    blocks =
+        std::max(blocks, blocks_for(job.bytes, std::uint64_t{CopyBatch::kChunkBytes} * CopyBatch::kChunksPerThread));
+  if (blocks > 0) device_->launch(Kernel::copy, blocks, std::exchange(copy_jobs_, 0), &copies_, stream_);
+}
+
+void Lane::launch_folds() {
+  unsigned blocks = 0;
+  for (const FoldJob& job : std::span(folds_.jobs, fold_jobs_))
+    blocks = std::max(blocks, blocks_for(job.values, chunking_of(job.type).chunk_values));
+  fold_terms_ = 0;
+  if (blocks > 0)
+    device_->launch(chunking_of(folds_.jobs[0].type).kernel, blocks, std::exchange(fold_jobs_, 0), &folds_, stream_);
+}
+
+Moment Lane::now() {
+  has_work_ = true;
+  return {this, closed_ + 1};
+}
+
+bool Lane::close() {
+  if (!std::exchange(has_work_, false)) return false;
+  launch_folds();
+  launch_copies();
+  ++closed_;
+  if (is_watched) device_->record(event_of(closed_), stream_);
+  return true;
+}
+
+void Lane::catch_up() {
+  has_work_ = true;
+  close();
+}
+
+}  // namespace tutti::cuda

@@ -1,0 +1,238 @@
+#include "cuda/station.hpp"
+
+#include <utility>
+
+#include "cuda/ferry.hpp"
+#include "cuda/stream_runner.hpp"
+#include "schedule/hash.hpp"
+
+namespace tutti::cuda {
+namespace {
+
+constexpr std::uint64_t kLeastBytes = 16 << 10;
+constexpr int kAlarmTag = Ferry::kTags;
+
+/// Adds up the words of all ranks.
+template <std::size_t kCount>
+std::array<std::uint64_t, kCount> tally(Team& team, std::array<std::uint64_t, kCount> words) {
+  const Signature signature = {
+      .bytes = sizeof words, .collective = Collective::allreduce, .op = Op::sum, .type = Type::uint64};
+  team.run({signature, true, find_reduction(Type::uint64, Op::sum)}, {{}, {{reinterpret_cast<std::byte*>(&words)}}});
+  return words;
+}
+
+/// Its sum over all ranks is zero if every message has the same length at both ends.
+std::uint64_t balance_of(const Schedule& schedule, Rank me) {
+  const auto entry = [&](const Schedule::Port& port, Rank from, Rank to) {
+    // A hash is nearly linear in its last word, so two wrong lengths would cancel if they came last.
+    return mix(mix(mix(mix(1, schedule.steps[port.step].target.bytes), from), to), port.peer.tag);
+  };
+  std::uint64_t balance = 0;
+  for (const Schedule::Port& port : schedule.outbound) balance += entry(port, me, port.peer.rank);
+  for (const Schedule::Port& port : schedule.inbound) balance -= entry(port, port.peer.rank, me);
+  return balance;
+}
+
+}  // namespace
+
+struct Station::Equipment {
+  struct Neighbour {
+    Memory pool;  ///< Null if it cannot be mapped.
+    std::unique_ptr<Lane> lane;
+  };
+
+  Equipment(int ordinal, std::uint64_t bytes, Fabric& fabric)
+      : device(open_device(ordinal)),
+        pool(device->allocate(bytes)),
+        pinned(device->allocate_pinned(bytes / 2)),
+        pool_id(locate(pool.get()).id),
+        main(device),
+        inward(device),
+        outward(device),
+        ferry(fabric, outward, pool.get()) {
+    device->load_kernels();
+  }
+
+  template <class Visit>
+  void for_each_lane(const Visit& visit) {
+    for (Lane* lane : {&main, &inward, &outward}) visit(*lane);
+    for (auto& [process, neighbour] : neighbours)
+      if (neighbour.lane) visit(*neighbour.lane);
+  }
+
+  std::shared_ptr<Device> device;
+  Memory pool, pinned;
+  std::uint64_t pool_id;
+  std::map<Process, Neighbour> neighbours;
+  Lane main, inward, outward;
+  Ferry ferry;
+  StreamRunner runner;
+  std::vector<Crossing> crossings;
+};
+
+Station::Station(Runtime& runtime, Fabric& fabric, bool takes_device_memory, void (*warn)(const std::string&))
+    : runtime_(runtime), fabric_(fabric), takes_device_memory_(takes_device_memory), warn_(warn) {}
+
+Station::~Station() {
+  if (listens_) fabric_.cancel(&listens_);
+}
+
+bool Station::may_run(const Signature& signature) {
+  return has_private_lengths(signature.collective) || signature.bytes >= kLeastBytes;
+}
+
+void Station::unmap() {
+  retire_if_reset();
+  if (equipment_) equipment_->neighbours.clear();
+}
+
+/// cudaDeviceReset has then freed all that the equipment holds, and its handles must not be touched again.
+void Station::retire_if_reset() {
+  if (!equipment_) return;
+  try {
+    if (locate(equipment_->pool.get()).id == equipment_->pool_id) return;
+  } catch (const Error& error) {
+    warn_(error.what());
+  }
+  [[maybe_unused]] static const Equipment* volatile abandoned = equipment_.release();
+  is_retired_ = true;
+}
+
+bool Station::is_equipped_for(Residence residence) {
+  if (!residence.suits) return false;
+  retire_if_reset();
+  if (!equipment_ && !is_retired_ && residence.ordinal) {
+    try {
+      equipment_ = std::make_unique<Equipment>(*residence.ordinal, runtime_.settings().gpu_pool_bytes, fabric_);
+    } catch (const Error& error) {
+      is_retired_ = true;
+      warn_(std::string(error.what()) + "; this rank's collectives are staged through host memory");
+    }
+  }
+  return equipment_ && !is_retired_ && (!residence.ordinal || residence.ordinal == equipment_->device->ordinal());
+}
+
+bool Station::run(const Party& party, const Call& call, const Buffers& buffers, Residence residence) {
+  const Members& members = party.group.members();
+  std::unique_lock hold(busy_, std::try_to_lock);
+  const bool ready = hold && is_equipped_for(residence);
+  const std::uint64_t meaning = mix(mix(1, call.signature.words()[0]), call.signature.words()[1]);
+  const auto [meanings, unready, unmapped] =
+      tally<3>(party.team, {meaning, ready ? 0U : 1U, ready && has_mapped_all(members) ? 0U : 1U});
+  // Where the ranks disagree, the host's run of the call finds out how.
+  if (unready > 0 || meanings != meaning * members.size() || !lay_out(party, call, unmapped == 0 || meet(party)))
+    return false;
+  try {
+    execute(party, call, buffers);
+  } catch (const Error& error) {
+    give_up(party, error);
+    throw;
+  }
+  return true;
+}
+
+bool Station::has_mapped_all(const Members& members) const {
+  for (Rank rank = 0; rank < members.size(); ++rank) {
+    if (rank == members.me || !members.is_local(rank)) continue;
+    const auto known = equipment_->neighbours.find(members.processes[rank]);
+    if (known == equipment_->neighbours.end() || !known->second.pool) return false;
+  }
+  return true;
+}
+
+bool Station::meet(const Party& party) {
+  const Members& members = party.group.members();
+  Equipment& own = *equipment_;
+  std::vector<IpcHandle> handles(members.size());
+  std::string problem;
+  try {
+    handles[members.me] = own.device->share(own.pool);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  party.team.run({{.bytes = sizeof(IpcHandle), .collective = Collective::allgather}, true},
+                 {{}, {{reinterpret_cast<std::byte*>(handles.data())}, sizeof(IpcHandle)}});
+  bool failed = false;
+  for (Rank rank = 0; rank < members.size(); ++rank) {
+    if (rank == members.me || !members.is_local(rank)) continue;
+    const auto [entry, is_new] = own.neighbours.try_emplace(members.processes[rank]);
+    try {
+      if (is_new && handles[rank] != IpcHandle{})
+        entry->second = {own.device->map(handles[rank]), std::make_unique<Lane>(own.device)};
+    } catch (const Error& error) {
+      problem = error.what();
+    }
+    failed |= is_new && !entry->second.pool;
+  }
+  if (failed && !problem.empty()) warn_(problem + "; GPUs of one node exchange data through pinned host memory");
+  return tally<1>(party.team, {has_mapped_all(members) ? 0U : 1U})[0] == 0;
+}
+
+bool Station::lay_out(const Party& party, const Call& call, bool maps) {
+  using Way = Crossing::Way;
+  const Members& members = party.group.members();
+  Equipment& own = *equipment_;
+  const std::uint64_t pool_bytes = runtime_.settings().gpu_pool_bytes;
+  const Routing routing = {has_private_lengths(call.signature.collective) ? nullptr
+                                                                          : party.group.plans().find(call.signature)};
+  for (std::uint32_t segment = party.repertoire.first_segment_bytes(Ferry::kSegmentBytes);; segment /= kShrinkage) {
+    const Schedule& schedule = party.repertoire.schedule(call, segment, routing);
+    own.crossings.clear();
+    for (const Peer peer : schedule.peers) {
+      const Process process = members.processes[peer.rank];
+      if (maps && members.is_local(peer.rank)) {
+        const Equipment::Neighbour& neighbour = own.neighbours.at(process);
+        own.crossings.push_back({Way::mapped, process, neighbour.lane.get(), neighbour.pool.get()});
+      } else {
+        own.crossings.push_back({takes_device_memory_ ? Way::direct : Way::pinned, process, &own.inward});
+      }
+    }
+    Arena pool(own.pool, pool_bytes), pinned(own.pinned, pool_bytes / 2);
+    const bool possible = has_kernels_for(schedule) && own.ferry.lay_out(schedule, own.crossings, pool, pinned);
+    if (possible) own.runner.lay_out(schedule, own.ferry.pipes(), own.main, pool);
+    const auto [balance, unable, cramped] = tally<3>(party.team, {balance_of(schedule, members.me), possible ? 0U : 1U,
+                                                                  pool.overflows() || pinned.overflows() ? 1U : 0U});
+    if (balance != 0 || unable > 0) return false;
+    if (cramped == 0 || segment <= kLeastSegmentBytes) return cramped == 0;
+  }
+}
+
+void Station::execute(const Party& party, const Call& call, const Buffers& buffers) {
+  Equipment& own = *equipment_;
+  own.main.catch_up();
+  own.runner.start(buffers, call.signature.wire);
+  const auto is_over = [&] { return own.runner.is_over() && own.ferry.is_over(); };
+  while (!is_over()) runtime_.linger([&] { return advance(party) || is_over(); });
+  own.runner.finish();
+  own.main.synchronize();
+}
+
+bool Station::advance(const Party& party) {
+  Equipment& own = *equipment_;
+  if (!listens_) {
+    if (std::exchange(heard_.party, ~party.id) == party.id && heard_.text[0] != '\0')
+      throw Error(Error::Kind::peer, heard_.text);
+    fabric_.receive(Fabric::kAnyRank, kAlarmTag, &heard_, sizeof heard_, &listens_);
+    listens_ = true;
+  }
+  bool moved = own.ferry.advance();
+  while (own.runner.advance()) moved = true;
+  own.for_each_lane([&](Lane& lane) { moved |= lane.close(); });
+  return moved;
+}
+
+/// Messages of the call may still be on their way, so the station never runs another.
+void Station::give_up(const Party& party, const Error& error) {
+  const Members& members = party.group.members();
+  is_retired_ = true;
+  equipment_->ferry.abandon();
+  raised_.party = party.id;
+  ("the GPU of rank " + std::to_string(members.me) + " failed: " + error.what())
+      .copy(raised_.text, sizeof raised_.text - 1);
+  for (Rank rank = 0; error.kind() != Error::Kind::peer && rank < members.size(); ++rank)
+    if (rank != members.me) fabric_.send(members.processes[rank], kAlarmTag, &raised_, sizeof raised_, &raises_);
+  // The caller may free its buffers once it has the error.
+  equipment_->for_each_lane([](Lane& lane) { lane.drain(); });
+}
+
+}  // namespace tutti::cuda

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# What `./dev gpu` does.
+#   on_a_gpu.sh pack BUILD KIT   puts the programs and the libraries that they need into one archive
+#   on_a_gpu.sh run KIT          runs them, with no network and no compiler; the time limits add up to under 8 minutes
+set -euo pipefail
+
+pack() {
+  local build=$1 kit=$2 mpirun
+  mpirun=$(readlink -f "$(command -v mpirun.mpich)")
+  mkdir -p "$work"/{bin,lib/tutti} "$(dirname "$kit")"
+  cp "$build"/bin/tutti "$build"/tests/cuda/{test_cuda,test_multisplit,hash_table} "$build"/tests/mpi/mpich/cases \
+    "$build"/benchmarks/cuda/bench_cuda_{collectives,kernels,multisplit,staging} benchmarks/cuda/fused_in_torch.py \
+    "$(dirname "$mpirun")"/hydra_pmi_proxy "$work/bin"
+  cp "$mpirun" "$work/bin/mpirun"
+  cp "$build"/lib/tutti/libtutti-{preload,mpich}.so "$work/lib/tutti"
+  # The C and C++ libraries must be the other machine's own, because its driver and its tools load them too.
+  { ldd "$work"/bin/* "$work"/lib/tutti/* 2>/dev/null || true; } | awk '$2 == "=>" { print $3 }' | sort -u |
+    grep -Ev '/lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|cuda)\.so' | xargs cp -L -t "$work/lib"
+  tar -C "$work" -I 'gzip -1' -cf "$kit" .
+  echo "packed $kit ($(du -h "$kit" | cut -f1))"
+}
+
+failed=()
+
+# stage SECONDS NAME COMMAND...
+stage() {
+  printf '\n== %s, after %d s\n' "$2" $SECONDS
+  timeout -k 2 "$1" "${@:3}" || failed+=("[$2]")
+}
+
+# mpi_stage NAME RANKS CASES FLAG...
+mpi_stage() {
+  # shellcheck disable=SC2086 # One word for each case.
+  stage 20 "$1" env UCX_TLS=sm,self mpirun -launcher fork -n "$2" tutti run --gpu --report "${@:4}" cases $3
+}
+
+run() {
+  tar -C "$work" -xzf "$1"
+  local nccl sanitize=(compute-sanitizer --error-exitcode 1 --report-api-errors no)
+  nccl=$(python3 -c 'import nvidia.nccl; print(nvidia.nccl.__path__[0])' 2>/dev/null || echo /usr/local/cuda)/lib
+  local system_path=${LD_LIBRARY_PATH:-}
+  export PATH=$work/bin:$PATH LD_LIBRARY_PATH=$work/lib${system_path:+:$system_path}:$nccl
+  stage 10 "the machine" nvidia-smi --query-gpu=name,driver_version --format=csv
+  stage 40 "kernels and collectives" test_cuda --gtest_brief=1
+  stage 15 "multisplit" test_multisplit
+  stage 10 "the hash table" hash_table 4
+  mpi_stage "MPI in a node" 3 "all_on_gpus gpus_give_the_hosts_bits host_and_gpu_mixed derived_types_on_gpus"
+  mpi_stage "MPI across pretended nodes" 4 "all_on_gpus halves_on_gpus nonblocking_on_gpus" --node-map 0,0,1,1 --offload
+  mpi_stage "MPI with compression" 3 gpus_give_the_hosts_bits --node-map 0,1,0 --compress int8 --compress-only all
+  mpi_stage "MPI errors" 2 "gpu_lengths_differ gpu_buffer_for_an_unaware_host gpu_is_reset"
+  stage 20 "speed of the kernels" bash -o pipefail -c "bench_cuda_kernels | tee '$work/kernels.txt'"
+  stage 40 "the same in PyTorch" env "LD_LIBRARY_PATH=$system_path" \
+    bash -c "python3 '$work/bin/fused_in_torch.py' <'$work/kernels.txt'"
+  stage 10 "speed of multisplit" bench_cuda_multisplit
+  stage 15 "speed of staging" bench_cuda_staging
+  stage 20 "speed of collectives" bench_cuda_collectives
+  stage 30 "the same beside NCCL" bench_cuda_collectives nccl
+  stage 90 "memcheck" "${sanitize[@]}" test_cuda --gtest_brief=1 --gtest_filter='Kernels.*:*.EveryCollective*:*.Compression*'
+  stage 25 "memcheck of multisplit" "${sanitize[@]}" test_multisplit
+  stage 30 "racecheck of multisplit" "${sanitize[@]}" --tool racecheck test_multisplit
+  printf '\n== done after %d s; stages that failed: %s\n' $SECONDS "${failed[*]:-none}"
+  ((${#failed[@]} == 0))
+}
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+"$@"
