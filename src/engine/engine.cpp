@@ -38,7 +38,9 @@ void Engine::close(Context& context, bool announce) {
     run_errands(true);
   }
   contexts_.erase(context.id());
-  closed_[next_closed_++ % closed_.size()] = {context.id(), static_cast<std::uint32_t>(context.sequence())};
+  closed_[next_closed_++ % closed_.size()] = {
+      context.id(), static_cast<std::uint32_t>(context.sequence()),
+      context.has_failed() ? std::optional(context.dispute().for_others()) : std::nullopt};
 }
 
 void Engine::seat(Context& context, std::shared_ptr<Seat[]> board) {

@@ -129,6 +129,7 @@ class Engine final : private Transport::Listener {
   struct Closed {
     std::uint64_t context = 0;
     std::uint32_t sequence = 0;
+    std::optional<Dispute> verdict;  ///< If it had failed.
   };
 
   /// Takes the lock only if there can be another thread.

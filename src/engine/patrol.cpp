@@ -107,13 +107,13 @@ bool Engine::is_spent_without_context(const Note& note) {
       std::find_if(closed_.begin(), closed_.end(), [&](const Closed& c) { return c.context == envelope.context; });
   if (closed == closed_.end()) return note.kind == Note::Kind::roll_call;
   // The sender waits in a call that this rank, whose last "call" was the closing, will never make.
-  if (note.kind == Note::Kind::query && distance(envelope.sequence, closed->sequence) >= 0)
+  if (note.kind == Note::Kind::query && (closed->verdict || distance(envelope.sequence, closed->sequence) >= 0))
     errands_.push_back({{static_cast<Process>(note.number), 0},
                         {envelope, 0, Note::Kind::verdict, 0, 0, 0, 0},
-                        {Dispute::Kind::calls,
-                         envelope.sequence,
-                         {note.from, static_cast<Rank>(note.tag)},
-                         {envelope.signature, {.form = Form::closing}}}});
+                        closed->verdict.value_or(Dispute{Dispute::Kind::calls,
+                                                         envelope.sequence,
+                                                         {note.from, static_cast<Rank>(note.tag)},
+                                                         {envelope.signature, {.form = Form::closing}}})});
   return true;
 }
 
@@ -125,7 +125,8 @@ bool Engine::is_spent(const Note& note, const std::byte* payload) {
   if (note.kind == Note::Kind::verdict) {
     Dispute dispute;
     std::memcpy(&dispute, payload, sizeof dispute);
-    fail_locked(context, dispute, false);
+    // A rank that has closed the context answers only the one who asked, and returns the query's envelope.
+    fail_locked(context, dispute, note.envelope.digest != 0);
   }
   if (context.has_failed() && note.kind == Note::Kind::query) tell_verdict(context, note.from);
   if (context.has_failed()) return true;

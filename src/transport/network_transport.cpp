@@ -1,5 +1,6 @@
 #include "transport/network_transport.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "kernels/copy.hpp"
@@ -46,6 +47,7 @@ void NetworkTransport::end(Transfer& transfer) {
 }
 
 void NetworkTransport::listen(Transfer& transfer) {
+  transfer.turn = ++listens_;
   fabric_.receive(Fabric::kAnyRank, kNoteTag, transfer.buffer.get(), sizeof(Note) + kEagerBytes, &transfer);
 }
 
@@ -125,6 +127,10 @@ bool NetworkTransport::poll(Listener& listener) {
     if (ticket.owner != nullptr) listener.completed(ticket);
     return true;
   });
+  // In the order in which they were matched, so that a disagreement is met in the call where it began.
+  if (completions_.size() > 1)
+    std::sort(completions_.begin(), completions_.end(),
+              [](void* a, void* b) { return static_cast<Transfer*>(a)->turn < static_cast<Transfer*>(b)->turn; });
   for (void* cookie : completions_) {
     Transfer& transfer = *static_cast<Transfer*>(cookie);
     Note note;

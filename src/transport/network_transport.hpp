@@ -34,6 +34,7 @@ class NetworkTransport final : public DirectTransport {
     Kind kind = Kind::unused;
     std::uint16_t channel = 0;
     Ticket ticket;
+    std::uint64_t turn = 0;  // Of a listener.
     BufferPool::Buffer buffer;
   };
 
@@ -42,6 +43,7 @@ class NetworkTransport final : public DirectTransport {
   void listen(Transfer& transfer);
 
   Fabric& fabric_;
+  std::uint64_t listens_ = 0;
   BufferPool pool_;
   std::deque<Transfer> transfers_;  // Their addresses are the cookies.
   std::vector<Transfer*> unused_;

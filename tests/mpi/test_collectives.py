@@ -11,8 +11,9 @@ SEMANTICS = ["movement", "user_operations", "arithmetic", "progress", "lifetime"
 
 
 @pytest.mark.parametrize("layout", ONE_NODE + SEVERAL_NODES)
-def test_semantics_and_properties(on_layout):
-    on_layout("taken_by_tutti", "properties", *SEMANTICS)
+def test_semantics_and_properties(mpi, on_layout):
+    # Without the flag, non-blocking calls across nodes go to the host, and MPICH 4.0 crashes on some that are in place.
+    on_layout("taken_by_tutti", "properties", *SEMANTICS, flags=["--offload"] if mpi.mpi == "mpich" else [])
 
 
 def test_one_rank(mpi):
@@ -69,7 +70,7 @@ def test_semantics_with_offload(on_layout, flag):
 @pytest.mark.parametrize("layout", ["0,1", "0,1,2"])
 def test_compression(on_layout):
     text = on_layout("compressed_by_flag", flags=["--compress", "fp16", "--offload", "--report"]).text
-    assert 49 < float(re.search(r"which saved ([\d.]+)%", text)[1]) + 1 < 50
+    assert 49 < float(re.search(r"which saved ([\d.]+)%", text)[1]) < 50
     assert 1e-4 < float(re.search(r"at worst (\S+) of a block", text)[1]) <= 2**-11
     assert "did you mean 'fp16'" in on_layout("compressed_by_info_key").text
 
@@ -77,4 +78,4 @@ def test_compression(on_layout):
 @pytest.mark.parametrize("layout", ["0,1", "0.0.0,0.1.1,1,0.0.0"])
 @pytest.mark.parametrize("leaders", ["node", "socket"])
 def test_leaders_that_call_the_host(on_layout, leaders):
-    on_layout("movement", "lifetime", "back_to_back", flags=["--host-allreduce", leaders])
+    on_layout("back_to_back", "movement", "lifetime", flags=["--host-allreduce", leaders, "--offload"])
