@@ -41,7 +41,7 @@ run() {
   local system_path=${LD_LIBRARY_PATH:-}
   export PATH=$work/bin:$PATH LD_LIBRARY_PATH=$work/lib${system_path:+:$system_path}:$nccl
   stage 10 "the machine" nvidia-smi --query-gpu=name,driver_version --format=csv
-  stage 40 "kernels and collectives" test_cuda --gtest_brief=1
+  stage 40 "kernels and collectives" "$work/bin/test_cuda" --gtest_brief=1
   stage 15 "multisplit" test_multisplit
   stage 10 "the hash table" hash_table 4
   mpi_stage "MPI in a node" 3 "all_on_gpus gpus_give_the_hosts_bits host_and_gpu_mixed derived_types_on_gpus"
@@ -55,9 +55,10 @@ run() {
   stage 15 "speed of staging" bench_cuda_staging
   stage 20 "speed of collectives" bench_cuda_collectives
   stage 30 "the same beside NCCL" bench_cuda_collectives nccl
-  stage 90 "memcheck" "${sanitize[@]}" test_cuda --gtest_brief=1 --gtest_filter='Kernels.*:*.EveryCollective*:*.Compression*'
-  stage 25 "memcheck of multisplit" "${sanitize[@]}" test_multisplit
-  stage 30 "racecheck of multisplit" "${sanitize[@]}" --tool racecheck test_multisplit
+  stage 90 "memcheck" "${sanitize[@]}" "$work/bin/test_cuda" --gtest_brief=1 \
+    --gtest_filter='Kernels.*:*.EveryCollective*:*.Compression*'
+  stage 25 "memcheck of multisplit" "${sanitize[@]}" "$work/bin/test_multisplit"
+  stage 30 "racecheck of multisplit" "${sanitize[@]}" --tool racecheck "$work/bin/test_multisplit"
   printf '\n== done after %d s; stages that failed: %s\n' $SECONDS "${failed[*]:-none}"
   ((${#failed[@]} == 0))
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstring>
 #include <string>
@@ -45,7 +46,9 @@ auto& counters = *new std::map<std::string, Counter>;
 CUctx_st contexts[kGpus];
 char functions[kGpus][std::size(kKernelNames)];
 std::int64_t resources = 0;
-thread_local std::vector<CUcontext> current;
+// Not a vector, which would be gone before the static destructors that still need it.
+thread_local std::array<CUcontext, 8> pushed;
+thread_local std::size_t depth = 0;
 
 #define ENTER                            \
   Lock lock(machine().lock);             \
@@ -56,12 +59,12 @@ thread_local std::vector<CUcontext> current;
   if (!(condition)) return CUDA_ERROR_##error
 #define ENTER_CONTEXT \
   ENTER;              \
-  REQUIRE(!current.empty(), INVALID_CONTEXT)
+  REQUIRE(depth > 0, INVALID_CONTEXT)
 
-int here() { return current.back()->ordinal; }
+int here() { return pushed[depth - 1]->ordinal; }
 
 CUstream_st& resolve(CUstream stream) {
-  return stream == nullptr || stream == CU_STREAM_PER_THREAD ? *current.back()->default_stream : *stream;
+  return stream == nullptr || stream == CU_STREAM_PER_THREAD ? *contexts[here()].default_stream : *stream;
 }
 
 void learn(const Clock& clock) {
@@ -180,13 +183,12 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
-  current.push_back(context);
+  pushed.at(depth++) = context;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPopCurrent(CUcontext* context) {
-  *context = current.back();
-  current.pop_back();
+  *context = pushed.at(--depth);
   return CUDA_SUCCESS;
 }
 

@@ -167,7 +167,9 @@ CASE(gpus_give_the_hosts_bits) {
 CASE(gpu_is_reset) {
   run_on_gpu(WORLD, ALLREDUCE, LONG, 0, 1, 3);
   anyone(false);
+  void* context = NULL;
   if (rank == 0) CUDA(cuDevicePrimaryCtxReset_v2, (int), ordinal);
+  if (rank == 0) CUDA(cuDevicePrimaryCtxRetain, (void**, int), &context, ordinal); /* as the runtime's next call does */
   run_on_gpu(WORLD, ALLREDUCE, LONG, 0, 2, 3);
 }
 
