@@ -30,7 +30,9 @@ def main() -> None:
         times.append((time.perf_counter() - start) / CALLS * 1e6)
     micros = statistics.median(times[1:])
     ratio = micros / float(found[1])
-    print(f"PyTorch takes {micros:.1f} us, {ratio:.2f}x the fused kernel; target 2x {'met' if ratio >= 2 else 'MISSED'}")
+    print(
+        f"PyTorch takes {micros:.1f} us, {ratio:.2f}x the fused kernel; target 2x {'met' if ratio >= 2 else 'MISSED'}"
+    )
 
 
 main()

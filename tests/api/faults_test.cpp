@@ -3,20 +3,11 @@
 
 #include <latch>
 
+#include "error_of.hpp"
 #include "trial.hpp"
 
 namespace tutti::test {
 namespace {
-
-template <class Action>
-std::string error_of(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 void expect_in(const std::string& text, std::initializer_list<const char*> parts) {
   for (const char* part : parts)

@@ -1,11 +1,16 @@
 // The GPUs of one process. The oracle is the same call on host memory, which tests/api holds to its meaning.
+#include <algorithm>
+#include <fstream>
 #include <numeric>
 
+#include "../api/error_of.hpp"
 #include "emulator/wiring.h"
+#include "links/plan_file.hpp"
+#include "links/topology.hpp"
+#include "planner/planner.hpp"
 #include "rig.hpp"
 #include "schedule/call.hpp"
 #include "tutti/cuda.hpp"
-#include "tutti/error.hpp"
 #include "tutti/threads.hpp"
 
 // Only for their types.
@@ -115,6 +120,7 @@ std::vector<Scenario> every_collective(std::uint64_t seed, int ranks, std::size_
 struct Ranks {
   explicit Ranks(const std::vector<int>& indices, SettingValues settings = {}) {
     std::vector<Placement> placements;
+    placements.reserve(indices.size());
     for (const int index : indices)
       placements.emplace_back(gpu(index).ordinal(), streams.emplace_back(gpu(index).make_stream()).get());
     settings.emplace("gpu-pool", "16M");
@@ -136,16 +142,6 @@ std::vector<Buffer> zeros(const DeviceGroup& gpus, std::size_t bytes) {
 
 void sum(DeviceGroup& gpus, const std::vector<Buffer>& in, const std::vector<Buffer>& out) {
   for (Rank rank = 0; rank < gpus.size(); ++rank) gpus[rank].allreduce(in[rank].as<float>(), out[rank].as<float>());
-}
-
-template <class Action>
-std::string error_of(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
 }
 
 TEST(DeviceGroup, EveryCollectiveHasTheHostsBits) {
@@ -187,6 +183,23 @@ TEST(DeviceGroup, PlannedRoutesHaveTheHostsBits) {
   compare_with_host(*Ranks(kEight, {{"plan-from", "1"}}).gpus, every_collective(401, 8, 4500, true));
 }
 
+TEST(DeviceGroup, APlanFileIsFollowedOnSharedDevices) {
+  const std::string file = testing::TempDir() + "ring" + std::to_string(getpid()) + ".json";
+  std::ofstream(file) << links::to_tutti_json(
+      planner::make_plan(links::load_topology("ring:4"), {links::Collective::alltoall}, planner::Method::flow).plan);
+  const Ranks ranks({0, 5, 0, 5}, {{"plan", file}, {"plan-from", "1"}, {"segment", "1K"}});
+  std::remove(file.c_str());
+  compare_with_host(*ranks.gpus, every_collective(450, 4, 6000));
+  NEEDS_EMULATOR;
+  // Ranks 0 and 2 share a device and are not neighbours, so their blocks now cross to the other device too.
+  constexpr std::size_t kBlock = 4096;
+  const std::vector<Buffer> in = zeros(*ranks.gpus, 4 * kBlock), out = zeros(*ranks.gpus, 4 * kBlock);
+  const std::uint64_t before = DRIVER_FUNCTION(emulator_traffic)(0, 5);
+  for (Rank rank = 0; rank < 4; ++rank) (*ranks.gpus)[rank].alltoall(in[rank].as(), out[rank].as());
+  ranks.gpus->synchronize();
+  EXPECT_EQ(DRIVER_FUNCTION(emulator_traffic)(0, 5) - before, 8 * kBlock);
+}
+
 TEST(DeviceGroup, CallsAreOrderedWithTheStreamsOtherWork) {
   constexpr std::size_t kCount = 3000, kBytes = kCount * sizeof(float);
   constexpr int kRounds = 6;
@@ -203,7 +216,7 @@ TEST(DeviceGroup, CallsAreOrderedWithTheStreamsOtherWork) {
   }
   gpus.synchronize();
   const std::vector<float> expected(kCount, 729);
-  for (const Buffer& result : out) EXPECT_EQ(std::memcmp(result.read().data(), expected.data(), kBytes), 0);
+  for (const Buffer& result : out) EXPECT_TRUE(std::ranges::equal(result.read(), std::as_bytes(std::span(expected))));
 }
 
 TEST(DeviceGroup, PeersNeverReadAMemoryPool) {

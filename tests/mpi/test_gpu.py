@@ -37,6 +37,14 @@ def test_every_collective_runs_on_the_gpus(on_gpus, layout, flags, stride):
     assert "pinned host memory" not in text
 
 
+@pytest.mark.parametrize("layout", ["0,1,2,2"])
+def test_plans_run_on_the_gpus(mpi, on_gpus):
+    for kind in ("alltoall", "broadcast", "allgather"):
+        mpi.run([mpi.tutti, "plan", "--topology", "ring:4", "--collective", kind, "-o", kind])
+    text = on_gpus("all_on_gpus", flags=["--plan", "alltoall,broadcast,allgather", "--segment", "8K"])
+    assert calls_and_staged_bytes(text) == (4 * CALLS_OF_ALL_ON_GPUS, 0)
+
+
 @pytest.mark.parametrize("layout", ["0,0", "0,1,0,1"])
 def test_any_mixture_of_memory_types_and_forms(on_gpus):
     staged = ["one_rank_without_cuda", "host_and_gpu_mixed", "nonblocking_on_gpus", "derived_types_on_gpus"]
@@ -53,7 +61,12 @@ def test_the_hosts_bits(on_gpus, wire):
 @pytest.mark.openmpi
 @pytest.mark.parametrize(
     ("layout", "flags", "share"),
-    [("0,0", [], "0.00"), ("0,1", [], "1.00"), ("0,1", ["--compress", "bf16"], "0.50"), ("0,0,1,1", ["--leaders", "2"], "0.50")],
+    [
+        ("0,0", [], "0.00"),
+        ("0,1", [], "1.00"),
+        ("0,1", ["--compress", "bf16"], "0.50"),
+        ("0,0,1,1", ["--leaders", "2"], "0.50"),
+    ],
 )
 def test_data_is_reduced_and_narrowed_before_it_leaves_the_gpu(on_gpus, flags, share):
     assert set(re.findall(r"to the host: (\S+)", on_gpus("gpu_traffic", flags=flags))) == {share}

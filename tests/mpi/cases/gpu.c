@@ -2,6 +2,7 @@
  * on whose memory the host MPI would crash. Rank i takes GPU i times GPU_STRIDE, counted round those that there are. */
 #include <dlfcn.h>
 
+#include "../../cuda/emulator/controls.h"
 #include "harness/call.h"
 #include "harness/random_type.h"
 
@@ -13,7 +14,7 @@ static void* (*contents)(const void*); /* set to make the host MPI aware of the 
 
 #define CUDA(name, types, ...) \
   CHECK(((int(*) types)dlsym(driver, #name))(__VA_ARGS__) == 0, "the test's own " #name " failed")
-#define EMULATOR(name, result, types) ((result(*) types)dlsym(driver, "emulator_" #name))
+#define EMULATOR(name) ((__typeof__(&emulator_##name))dlsym(driver, "emulator_" #name))
 
 int PMPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request* request) {
   static _Thread_local __typeof__(PMPI_Isend)* host;
@@ -87,7 +88,7 @@ static MPI_Comm returning_errors(void) {
 
 CASE(aware_host) {
   use_gpu();
-  contents = EMULATOR(contents, void*, (const void*));
+  contents = EMULATOR(contents);
 }
 
 /* Makes 32 calls, all of which can run on the GPUs. */
@@ -204,11 +205,11 @@ CASE(gpu_buffer_for_an_unaware_host) {
 
 CASE(gpu_calls_allocate_once) {
   run_on_gpu(WORLD, ALLREDUCE, LONG, 0, 1, 3);
-  const int64_t resources = EMULATOR(resources, int64_t, (void))();
-  const uint64_t allocations = EMULATOR(calls, uint64_t, (const char*))("cuMemAlloc_v2");
+  const int64_t resources = EMULATOR(resources)();
+  const uint64_t allocations = EMULATOR(calls)("cuMemAlloc_v2");
   for (int call = 0; call < 4; call++) run_on_gpu(WORLD, call % 2 ? ALLTOALL : SCAN, LONG + call, 0, call, 3);
-  CHECK(EMULATOR(resources, int64_t, (void))() == resources, "the calls left resources behind");
-  CHECK(EMULATOR(calls, uint64_t, (const char*))("cuMemAlloc_v2") == allocations + 4 * 2, "the calls allocated");
+  CHECK(EMULATOR(resources)() == resources, "the calls left resources behind");
+  CHECK(EMULATOR(calls)("cuMemAlloc_v2") == allocations + 4 * 2, "the calls allocated");
 }
 
 /* Prints what a rank's allreduce of LONG floats moves to the host. */
@@ -216,11 +217,10 @@ CASE(gpu_traffic) {
   Call c;
   prepare_with(plain_element(FLOATS), &c, WORLD, ALLREDUCE, LONG, 0, 0, 0);
   use_gpu();
-  const uint64_t before = EMULATOR(traffic, uint64_t, (int, int))(ordinal, -1);
+  const uint64_t before = EMULATOR(traffic)(ordinal, -1);
   call_on_gpu(&c, 3);
   const uint64_t own = c.in.bytes + c.out.bytes + 4 * GUARD;
-  printf("to the host: %.2f of the vector\n",
-         (double)(EMULATOR(traffic, uint64_t, (int, int))(ordinal, -1) - before - own) / c.in.bytes);
+  printf("to the host: %.2f of the vector\n", (double)(EMULATOR(traffic)(ordinal, -1) - before - own) / c.in.bytes);
   c.out.defined = 0;
   finish(&c);
 }
@@ -229,7 +229,7 @@ CASE(gpu_fails_in_a_call) {
   MPI_Comm comm = returning_errors();
   run_on_gpu(comm, ALLREDUCE, LONG, 0, 1, 3);
   int *data = allocate(4 * LONG), *device = upload(data, 4 * LONG);
-  if (rank == 1) EMULATOR(fail, void, (const char*, int))("cuLaunchKernel", 0);
+  if (rank == 1) EMULATOR(fail)("cuLaunchKernel", 0);
   CHECK(MPI_Allreduce(MPI_IN_PLACE, device, LONG, MPI_INT, MPI_SUM, comm) != MPI_SUCCESS, "the call succeeded");
   download(data, device, 4), free(data);
   run_on_gpu(comm, ALLREDUCE, LONG, 0, 2, 3);
@@ -238,6 +238,6 @@ CASE(gpu_fails_in_a_call) {
 
 CASE(no_room_for_the_pool) {
   use_gpu();
-  if (rank == 1) EMULATOR(fail, void, (const char*, int))("cuMemHostAlloc", 0);
+  if (rank == 1) EMULATOR(fail)("cuMemHostAlloc", 0);
   for (int call = 0; call < 2; call++) run_on_gpu(WORLD, ALLREDUCE, LONG, 0, call, 3);
 }
