@@ -4,6 +4,7 @@ project(tutti VERSION 0.1.0 DESCRIPTION "Faster collective communication" LANGUA
 option(TUTTI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TUTTI_BENCHMARKS "Build the benchmarks" OFF)
 option(TUTTI_MPI "Build the front ends for the MPIs that are found" ON)
+option(TUTTI_UCX "Reach other hosts through UCX where there is no MPI, if its headers are found" ON)
 option(TUTTI_WERROR "Treat compiler warnings as errors" OFF)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize")
 

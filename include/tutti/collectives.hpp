@@ -1,11 +1,13 @@
 // The collectives on typed buffers. Communicator offers them three times: blocking, non-blocking and persistent.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <ranges>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include "tutti/elements.hpp"
 
@@ -30,6 +32,16 @@ using Counts = std::span<const std::size_t>;
 /// How floating-point data is narrowed on its way between nodes. docs/compression.md gives each format's error.
 enum class Format : std::uint8_t { none, fp32, bf16, fp16, fp8, int8 };
 
+/// Keeps what compression has left out of one recurring sum, and adds it to the next. So the errors of successive calls
+/// cancel rather than add up. It belongs to one call on one communicator, and must outlive each run.
+class ErrorFeedback {
+ private:
+  friend class Binding;
+
+  std::array<std::uint64_t, 2> call_{};
+  std::vector<std::vector<std::byte>> residuals_;
+};
+
 /// A call with its element type erased.
 struct Description {
   Collective collective;
@@ -41,18 +53,25 @@ struct Description {
   Type type{};  ///< For data that is only moved, it matters only to compression.
   Op op{};
   std::optional<Format> format{};  ///< In place of the communicator's settings.
+  ErrorFeedback* feedback = nullptr;
+  /// For a buffer with counts whose blocks do not lie end to end: the address of each, in place of `in` or `out`.
+  const std::byte* const* in_blocks = nullptr;
+  std::byte* const* out_blocks = nullptr;
 };
 
 template <class Calls, bool outlasts_call>
 class Compressed;
 
 /// Every rank of a communicator makes the same calls in the same order. A buffer that a rank does not use may be empty.
-/// Buffers must not overlap, except that a reduction or an alltoall may be given the same one twice.
+/// Buffers must not overlap, except that a reduction or an alltoall may be given the same one twice, and that an
+/// allgather's input may be the rank's own block of the output.
 template <class Self, bool outlasts_call>
 class Collectives {
  public:
   /// As in `comm.compressed(Format::bf16).allreduce(in, out)`. All ranks name the same format.
-  auto compressed(Format format) { return Compressed<Self, outlasts_call>(static_cast<Self&>(*this), format); }
+  auto compressed(Format format, ErrorFeedback* feedback = nullptr) {
+    return Compressed<Self, outlasts_call>(static_cast<Self&>(*this), format, feedback);
+  }
 
   auto barrier() { return submit({Collective::barrier}); }
 
@@ -170,16 +189,19 @@ class Collectives {
 template <class Calls, bool outlasts_call>
 class Compressed : public Collectives<Compressed<Calls, outlasts_call>, outlasts_call> {
  public:
-  Compressed(Calls& calls, Format format) : calls_(calls), format_(format) {}
+  Compressed(Calls& calls, Format format, ErrorFeedback* feedback)
+      : calls_(calls), format_(format), feedback_(feedback) {}
 
   auto submit(Description call) {
     call.format = format_;
+    call.feedback = feedback_;
     return calls_.submit(call);
   }
 
  private:
   Calls& calls_;
   Format format_;
+  ErrorFeedback* feedback_;
 };
 
 }  // namespace tutti

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ class [[nodiscard]] TUTTI_API Request {
   void then(std::function<void()> callback);
   /// Runs a persistent collective once more. It must be over.
   void start();
+  /// Unless it is over, ends it with an Error. For a collective, that aborts its communicator.
+  void abort();
 
  private:
   friend class Communicator;
@@ -44,7 +47,7 @@ class [[nodiscard]] TUTTI_API Request {
 /// different threads may use different communicators. Calls throw Error.
 class TUTTI_API Communicator : public Collectives<Communicator, false> {
  public:
-  /// Collective over the fabric. See tutti/mpi.hpp and tutti/threads.hpp for the usual ways to get one.
+  /// Collective over the fabric. See mpi.hpp, ucx.hpp and threads.hpp for the usual ways to get one.
   explicit Communicator(std::shared_ptr<Fabric> fabric, const SettingValues& settings = {});
   Communicator(Communicator&& other) noexcept;
   Communicator& operator=(Communicator&& other) noexcept;
@@ -79,6 +82,35 @@ class TUTTI_API Communicator : public Collectives<Communicator, false> {
   /// The same, but it runs each time that Request::start is called.
   Later persistent() { return {*this, true}; }
 
+  /// Messages between two ranks under one tag match in order, and must have the same length at both ends. They are
+  /// independent of the collectives: a message that fails leaves the communicator usable.
+  template <Buffer In>
+  requires std::ranges::borrowed_range<In> Request start_send(In&& in, Rank to, int tag = 0) {
+    const auto bytes = std::as_bytes(std::span(in));
+    return start_message({const_cast<std::byte*>(bytes.data()), bytes.size()}, rank(), to, tag);
+  }
+  template <OutputFor Out>
+  Request start_receive(Out&& out, Rank from, int tag = 0) {
+    return start_message(std::as_writable_bytes(std::span(out)), from, rank(), tag);
+  }
+  /// May block until the message is received.
+  template <Buffer In>
+  void send(In&& in, Rank to, int tag = 0) {
+    start_send(in, to, tag).wait();
+  }
+  template <OutputFor Out>
+  void receive(Out&& out, Rank from, int tag = 0) {
+    start_receive(out, from, tag).wait();
+  }
+  /// A rank whose next message under this tag is on its way, if there is one. Empty messages are not seen.
+  [[nodiscard]] std::optional<Rank> probe(int tag = 0);
+
+  /// Ends the collectives that are running, on every rank, with an Error. All later ones fail too.
+  void abort();
+  /// This rank's `timeout` setting, in seconds, which all communicators of one origin share. None if zero.
+  [[nodiscard]] double timeout() const;
+  void set_timeout(double seconds);
+
   /// Collective. The ranks that give the same colour, in the order of their keys and then of their ranks.
   [[nodiscard]] Communicator split(int colour, int key = 0);
   /// Collective, but needs no messages. The same ranks, with calls that are independent of this one's.
@@ -96,6 +128,7 @@ class TUTTI_API Communicator : public Collectives<Communicator, false> {
 
   explicit Communicator(std::unique_ptr<State> state);
   Request prepare(const Description& call, bool persistent);
+  Request start_message(std::span<std::byte> data, Rank from, Rank to, int tag);
 
   std::unique_ptr<State> state_;
 };

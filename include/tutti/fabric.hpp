@@ -1,4 +1,4 @@
-// How Tutti reaches the other processes of a job. tutti/mpi.hpp has one for MPI.
+// How Tutti reaches the other processes of a job. tutti/mpi.hpp has one for MPI, and tutti/ucx.hpp one for UCX.
 #pragma once
 
 #include <cstddef>
@@ -28,6 +28,8 @@ class TUTTI_API Fabric {
 
   /// Blocks until `all` holds every rank's `bytes`. Used at start-up only.
   virtual void allgather(const void* own, void* all, std::size_t bytes) = 0;
+  /// Called on every rank before the first message, and not at all if the ranks share one node.
+  virtual void connect() {}
 
   virtual void send(Rank to, int tag, const void* data, std::size_t bytes, void* cookie) = 0;
   /// The message may be shorter than `bytes`.
@@ -36,6 +38,8 @@ class TUTTI_API Fabric {
   virtual void cancel(void* cookie) = 0;
   /// Appends the cookies of the transfers that have completed.
   virtual void poll(std::vector<void*>& completed) = 0;
+  /// Whether the rank is known to be out of reach for good. Polls must by then bring all that it has sent.
+  virtual bool has_lost(Rank /*rank*/) { return false; }
 
   /// Lets the program's own messages move while a rank waits inside Tutti.
   virtual void progress() = 0;

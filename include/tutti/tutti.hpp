@@ -4,3 +4,4 @@
 #include "tutti/communicator.hpp"  // IWYU pragma: export
 #include "tutti/error.hpp"         // IWYU pragma: export
 #include "tutti/threads.hpp"       // IWYU pragma: export
+#include "tutti/ucx.hpp"           // IWYU pragma: export

@@ -1,5 +1,5 @@
 # The public C++ API. Programs link the shared library; the tests link its objects, to reach the layers beneath.
-add_library(tutti_api OBJECT binding.cpp communicator.cpp elements.cpp threads.cpp)
+add_library(tutti_api OBJECT binding.cpp communicator.cpp elements.cpp messages.cpp threads.cpp ucx.cpp)
 tutti_unite(tutti_api)
 set_source_files_properties(binding.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # tutti::cuda links it alone.
 tutti_share_headers(tutti_api PUBLIC)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "tutti/error.hpp"
 
 namespace tutti {
@@ -19,6 +21,18 @@ void expect(const Description& description, const char* buffer, std::size_t byte
            wanted / description.element_bytes);
 }
 
+std::size_t bytes_of(const Description& description, std::size_t buffer, const void* blocks, Counts counts) {
+  return blocks == nullptr ? buffer : std::reduce(counts.begin(), counts.end()) * description.element_bytes;
+}
+
+Strided joined(std::span<const View> blocks, std::span<const std::uint64_t> lengths) {
+  std::vector<Strided::Field> fields;
+  fields.reserve(blocks.size());
+  for (std::size_t i = 0; i < blocks.size(); ++i)
+    fields.push_back({reinterpret_cast<std::intptr_t>(blocks[i].address), 1, Strided::run(lengths[i])});
+  return Strided::sequence(fields);
+}
+
 }  // namespace
 
 void Binding::bind(const Description& description, Form form, Rank me, int ranks) {
@@ -31,14 +45,16 @@ void Binding::bind(const Description& description, Form form, Rank me, int ranks
   const bool receives = is_root || (kind != gather && kind != gatherv && kind != reduce);
   auto* in = const_cast<std::byte*>(description.in.data());
   std::byte* out = description.out.data();
-  const std::size_t given = sends ? description.in.size() : 0, room = receives ? description.out.size() : 0;
+  const std::size_t given =
+      sends ? bytes_of(description, description.in.size(), description.in_blocks, description.in_counts) : 0;
+  const std::size_t room =
+      receives ? bytes_of(description, description.out.size(), description.out_blocks, description.out_counts) : 0;
+  if ((description.in_blocks != nullptr && kind != scatterv && kind != alltoallv && kind != reduce_scatter) ||
+      (description.out_blocks != nullptr && kind != gatherv && kind != allgatherv && kind != alltoallv))
+    refuse(description, "only a buffer with counts may be given as separate blocks");
 
   call = {{.root = description.root, .collective = kind, .form = form}};
   buffers = {{{in}}, {{out}}};
-  if (given > 0 && room > 0 && std::less()(in, out + room) && std::less()(out, in + given)) {
-    call.in_place = in == out && (reduces(kind) || kind == alltoall);
-    if (!call.in_place) refuse(description, "the input and the output overlap");
-  }
   std::uint64_t& bytes = call.signature.bytes;
   const auto deal = [&](Blocks& blocks, const char* name, std::size_t size) {
     expect(description, name, size, bytes * ranks);
@@ -48,11 +64,13 @@ void Binding::bind(const Description& description, Form form, Rank me, int ranks
     if (std::ssize(counts) != ranks) refuse(description, "there are {} counts for {} ranks", counts.size(), ranks);
     side.lengths.clear();
     side.views.clear();
+    const std::byte* const* apart = &side == &input_ ? description.in_blocks : description.out_blocks;
     std::size_t total = 0;
     for (const std::size_t count : counts) {
       if (count > (size - total) / description.element_bytes)
         refuse(description, "the counts add up to more than the {} has", name);
-      side.views.push_back({blocks.first.address + total});
+      side.views.push_back(
+          {apart != nullptr ? const_cast<std::byte*>(apart[side.views.size()]) : blocks.first.address + total});
       total += side.lengths.emplace_back(count * description.element_bytes);
     }
     expect(description, name, size, total);
@@ -106,6 +124,8 @@ void Binding::bind(const Description& description, Form form, Rank me, int ranks
       bytes = given;
       call.received = cut(input_, buffers.input, description.in_counts, "input", given);
       buffers.input.table = nullptr;
+      if (description.in_blocks != nullptr)
+        buffers.input.first = {nullptr, &(joined_ = joined(input_.views, call.received))};
       expect(description, "output", room, call.received[me]);
       break;
     case reduce:
@@ -114,6 +134,13 @@ void Binding::bind(const Description& description, Form form, Rank me, int ranks
     case exscan:
       bytes = given;
       if (receives) expect(description, "output", room, given);
+  }
+  if (given > 0 && room > 0 && description.in_blocks == nullptr) {
+    call.in_place = kind == allgather || kind == allgatherv ? in == buffers.output[me].address
+                                                            : in == out && (reduces(kind) || kind == alltoall);
+    if (!call.in_place && description.out_blocks == nullptr && std::less()(in, out + room) &&
+        std::less()(out, in + given))
+      refuse(description, "the input and the output overlap");
   }
   if (!reduces(kind)) return;
   call.reduction = find_reduction(description.type, description.op);
@@ -134,6 +161,16 @@ void Binding::compress(const Description& description, Compression compression, 
   if (call.signature.wire == Encoding::exact) return;
   types_.assign(ranks, description.type);
   buffers.types = types_.data();
+  if (description.feedback != nullptr) feed_back(*description.feedback, description);
+}
+
+void Binding::feed_back(ErrorFeedback& feedback, const Description& description) {
+  if (call.reduction == nullptr) refuse(description, "error feedback applies only to sums");
+  if (!feedback.residuals_.empty() && feedback.call_ != call.signature.words())
+    refuse(description, "this error feedback belongs to {}; use another for {}",
+           describe(Signature::from(feedback.call_), false), describe(call.signature, false));
+  feedback.call_ = call.signature.words();
+  buffers.residuals = &feedback.residuals_;
 }
 
 }  // namespace tutti

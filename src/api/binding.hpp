@@ -27,7 +27,10 @@ class Binding {
     std::vector<View> views;
   };
 
+  void feed_back(ErrorFeedback& feedback, const Description& description);
+
   Side input_, output_;
+  Strided joined_;  // A reduction's input, if its blocks lie apart.
   std::vector<Type> types_;
 };
 

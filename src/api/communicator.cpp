@@ -3,44 +3,28 @@
 #include <algorithm>
 #include <tuple>
 
-#include "api/binding.hpp"
+#include "api/state.hpp"
 #include "communicator/census.hpp"
-#include "communicator/team.hpp"
 #include "schedule/hash.hpp"
 
 namespace tutti {
 namespace {
 
-/// What a communicator shares with those made from it, and with their requests.
-struct Family {
-  Family(std::shared_ptr<Fabric> network, const SettingValues& values)
-      : fabric(std::move(network)), runtime(*fabric, agreed_settings(*fabric, values), {.concurrent = true}) {}
-
-  std::shared_ptr<Fabric> fabric;
-  Runtime runtime;
-};
+Error explain(const Dispute& dispute) { return dispute.to_error("this communicator", false); }
 
 template <class Action>
 auto in_words(const Action& action) {
   try {
     return action();
   } catch (const Failure& failure) {
-    throw failure.dispute.to_error("this communicator", false);
+    throw explain(failure.dispute);
   }
 }
 
 }  // namespace
 
-struct Request::State {
-  std::shared_ptr<Family> family;
-  Binding binding;
-  Pending pending;
-
-  ~State() {
-    if (!pending.is_over()) pending.wait();
-    pending.clear();
-  }
-};
+Family::Family(std::shared_ptr<Fabric> network, const SettingValues& values)
+    : fabric(std::move(network)), runtime(*fabric, agreed_settings(*fabric, values), {.concurrent = true}) {}
 
 Request::Request() = default;
 Request::Request(Request&&) noexcept = default;
@@ -50,7 +34,11 @@ Request::~Request() = default;
 void Request::wait() {
   if (!state_) return;
   state_->pending.wait();
-  in_words([&] { state_->pending.check(); });
+  try {
+    state_->pending.check();
+  } catch (const Failure& failure) {
+    throw state_->message ? state_->message->explain(failure.dispute) : explain(failure.dispute);
+  }
 }
 
 bool Request::test() {
@@ -71,24 +59,9 @@ void Request::start() {
   in_words([&] { state_->pending.start(); });
 }
 
-struct Communicator::State {
-  State(std::shared_ptr<Family> shared, std::uint64_t name, std::shared_ptr<Group> members)
-      : family(std::move(shared)),
-        id(name),
-        group(std::move(members)),
-        team(std::make_shared<Team>(family->runtime, id, group)) {}
-
-  void bind(Binding& to, const Description& call, Form form) const {
-    to.bind(call, form, team->rank(), team->size());
-    to.compress(call, family->runtime.settings().compression, team->size(), team->spans_nodes());
-  }
-
-  std::shared_ptr<Family> family;
-  std::uint64_t id, creations = 0;
-  std::shared_ptr<Group> group;
-  std::shared_ptr<Team> team;
-  Binding binding;
-};
+void Request::abort() {
+  if (state_) state_->pending.abort();
+}
 
 Communicator::Communicator(std::shared_ptr<Fabric> fabric, const SettingValues& settings) {
   const auto family = std::make_shared<Family>(std::move(fabric), settings);
@@ -120,6 +93,16 @@ Request Communicator::prepare(const Description& call, bool persistent) {
     if (!persistent) state.pending.start();
   });
   return request;
+}
+
+void Communicator::abort() { state_->team->abort(); }
+
+double Communicator::timeout() const { return state_->family->runtime.engine().manners().timeout_seconds; }
+
+void Communicator::set_timeout(double seconds) {
+  if (!(seconds >= 0))
+    throw Error(Error::Kind::argument, "a timeout must be a positive number of seconds, or 0 for none");
+  state_->family->runtime.engine().set_timeout(seconds);
 }
 
 Communicator Communicator::split(int colour, int key) {

@@ -27,6 +27,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   std::vector<Process> everyone(fabric.size());
   std::iota(everyone.begin(), everyone.end(), 0);
   world_ = std::make_shared<Group>(std::move(everyone), self_, places_, Plans(settings_.plan_files, fabric));
+  if (world_->layout().nodes() > 1) fabric.connect();
   model_ = agree_on_model(fabric, world_->layout(), settings_.profile);
   model_.caches = census.caches;
   model_.crowded = census.any_crowded;
@@ -40,7 +41,8 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   manners.tallies_wire = settings_.report;
   manners.timeout_seconds = settings_.timeout_seconds;
   manners.host_progress = [&fabric] { fabric.progress(); };
-  manners.has_died = [this, ids = std::move(census.process_ids)](Process process) {
+  manners.has_died = [this, &fabric, ids = std::move(census.process_ids)](Process process) {
+    if (places_[process].node != places_[self_].node) return fabric.has_lost(process);
     return area_of(process).departed.load(std::memory_order_acquire) || has_ended(ids[local_indices_[process]]);
   };
   engine_ = std::make_unique<Engine>(

@@ -100,6 +100,17 @@ void Pending::check() const {
   if (operation_->has_failed()) throw Failure{team_->context_.dispute()};
 }
 
+void Pending::abort() {
+  if (!is_over()) team_->abort();
+}
+
+void Pending::hail() { team_->runtime_.engine().hail(*operation_); }
+
+void Team::abort() {
+  runtime_.engine().fail(
+      context_, {Dispute::Kind::aborted, static_cast<std::uint32_t>(context_.sequence()), {rank(), rank()}, {}});
+}
+
 void Pending::clear() {
   if (operation_->has_failed()) {
     team_->runtime_.engine().bury(std::exchange(operation_, std::make_unique<Operation>()));

@@ -26,6 +26,10 @@ class Pending {
   bool then(std::function<void()>& callback);
   /// Once it is over. Throws Failure if it failed.
   void check() const;
+  /// Unless it is over, aborts its team.
+  void abort();
+  /// See Engine::hail.
+  void hail();
   /// Lets go of the team.
   void clear();
 
@@ -75,6 +79,9 @@ class Team : public std::enable_shared_from_this<Team> {
   /// Makes ready a non-blocking call, which must be started next, or a persistent one. The buffers' tables must last as
   /// long as it does. Needs a team that a shared_ptr owns.
   void prepare(Pending& pending, const Call& call, const Buffers& buffers);
+
+  /// Fails the team on every rank, which ends the calls that are running.
+  void abort();
 
   /// Records a call that the front end leaves to its host, so that a rank that makes another is found out.
   void skip(Collective collective, Rank root);

@@ -1,6 +1,8 @@
 // The caller's memory, as the regions of a schedule name it.
 #pragma once
 
+#include <vector>
+
 #include "kernels/copy.hpp"
 #include "kernels/strided.hpp"
 #include "schedule/schedule.hpp"
@@ -38,11 +40,16 @@ struct Blocks {
   }
 };
 
+/// By step, what its rounding to a wire format has left out so far. Empty before the first run.
+using Residuals = std::vector<std::vector<std::byte>>;
+
 struct Buffers {
   Blocks input;
   Blocks output;
   /// By block, what the data that this rank starts with is made of. Only a call that labels its data needs it.
   const Type* types = nullptr;
+  /// For error feedback: a reduction's steps add these to what they round, and keep there what they lose.
+  Residuals* residuals = nullptr;
 
   View operator[](const Region& region) const {
     return (region.storage == Storage::input ? input : output)[region.block];

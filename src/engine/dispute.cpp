@@ -80,6 +80,7 @@ Error Dispute::to_error(std::string_view place, bool mpi_names) const {
       return {Error::Kind::peer, fmt::format("the network of rank {} failed in {}, {}{}", ranks[0], call, where,
                                              lengths[0] > 0 ? ": " + reasons().texts[lengths[0] - 1] : "")};
     }
+    case Kind::aborted: return {Error::Kind::peer, fmt::format("rank {} has aborted {}", ranks[0], place)};
     case Kind::late: break;
   }
   const auto absent = std::bit_cast<Absent>(lengths);

@@ -18,6 +18,7 @@ struct Dispute {
     died,     ///< The first rank's process has ended while the second waits for it.
     late,     ///< The second rank has timed out. See `timeout`.
     broken,   ///< The first rank's network has failed. See `broken`.
+    aborted,  ///< The first rank has given up.
   };
 
   Kind kind;

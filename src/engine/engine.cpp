@@ -41,6 +41,11 @@ void Engine::close(Context& context, bool announce) {
   closed_[next_closed_++ % closed_.size()] = {
       context.id(), static_cast<std::uint32_t>(context.sequence()),
       context.has_failed() ? std::optional(context.dispute().for_others()) : std::nullopt};
+  // Queries about the last call would outlast the record of the closing, and then stay for good.
+  const Envelope last = {context.id(), static_cast<std::uint32_t>(context.sequence() - 1), 0, {}};
+  sift(bucket_of(last), [&](const Early& early) {
+    return early.note.kind == Note::Kind::query && same_call(early.note.envelope, last);
+  });
 }
 
 void Engine::seat(Context& context, std::shared_ptr<Seat[]> board) {

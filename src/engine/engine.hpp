@@ -29,7 +29,7 @@ struct Manners {
   std::function<void()> host_progress;
   /// Cleared while the program's peers may need that to happen without delay.
   std::shared_ptr<std::atomic<bool>> may_sleep = std::make_shared<std::atomic<bool>>(true);
-  /// Whether a process of this node has ended.
+  /// Whether a process is known to have ended.
   std::function<bool(Process)> has_died;
   HelperStyle helper;
 };
@@ -60,6 +60,15 @@ class Engine final : private Transport::Listener {
   void wait(Operation& operation);
   /// Keeps an operation that has failed, whose transfers may still complete.
   void bury(std::unique_ptr<Operation> operation);
+
+  /// Makes sure that the peer of an operation with one send hears of it, even if the data must wait for a credit.
+  void hail(Operation& operation);
+  /// Whether a peer has sent anything for a call that has not started here.
+  bool has_heard_of(std::uint64_t context, std::uint32_t sequence);
+  void set_timeout(double seconds) {
+    const Guard guard(*this);
+    manners_.timeout_seconds = seconds;
+  }
 
   /// Does a little work if there is any, and says whether there was. Without `network` it leaves alone the fabric and
   /// the operations that need it.

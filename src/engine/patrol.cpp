@@ -162,6 +162,27 @@ bool Engine::is_spent(const Note& note, const std::byte* payload) {
   return (finished && running == nullptr) || dispute || note.kind == Note::Kind::roll_call;
 }
 
+void Engine::hail(Operation& operation) {
+  const Guard guard(*this);
+  if (!operation.running_) return;
+  for (const Rank peer : Runner::awaited(operation))
+    if (operation.outlets_.front().sent == 0) tell(*operation.context, peer, Note::Kind::query, operation.envelope, {});
+  run_errands(true);
+}
+
+bool Engine::has_heard_of(std::uint64_t context, std::uint32_t sequence) {
+  bool heard = false;
+  {
+    const Guard guard(*this);
+    if (node_) node_->poll(*this);
+    if (network_) network_->poll(*this);
+    for (const Early* early = bucket_of({context, sequence, 0, {}}).first; early != nullptr; early = early->next)
+      heard |= early->note.envelope.context == context && early->note.envelope.sequence == sequence;
+  }
+  run_callbacks();
+  return heard;
+}
+
 void Engine::nudge(bool split) {
   const Guard guard(*this);
   for (Operation* operation : running_) runner_.nudge(*operation, split);
@@ -191,11 +212,11 @@ void Engine::look_for_the_gone(Context& context, const Envelope& envelope, const
     if ((envelope.signature.form == Form::blocking && context.has_finished(envelope.sequence, peer)) ||
         std::any_of(context.inquiry.gone.begin(), context.inquiry.gone.end(), has_left))
       gone.emplace_back(peer, Dispute::Kind::left);
-    else if (members.is_local(peer) && manners_.has_died(process))
+    else if (manners_.has_died(process))
       gone.emplace_back(peer, Dispute::Kind::died);
   }
   if (gone.empty()) return;
-  while (node_ && node_->poll(*this)) continue;
+  while ((node_ && node_->poll(*this)) || (network_ && network_->poll(*this))) continue;
   const std::vector<Rank> still = awaited();
   for (const auto& [peer, kind] : gone)
     if ((!node_ || node_->is_drained()) && std::binary_search(still.begin(), still.end(), peer))

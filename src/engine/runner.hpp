@@ -114,7 +114,7 @@ class Runner {
   const std::byte* fetch(const Operation& operation, const Value& value, std::uint32_t segment);
   void produce(const Cursor& cursor, std::uint32_t segment, std::byte* out);
   static void write_output(const Cursor& cursor, std::uint32_t segment, const std::byte* data, std::size_t bytes);
-  void fold_terms(const Cursor& cursor, std::byte* out, std::size_t bytes);
+  void fold_terms(const Cursor& cursor, std::uint32_t segment, std::byte* out);
   /// The length of a segment of a send.
   static std::size_t message_bytes(const Cursor& cursor, std::uint32_t segment);
   void count_sent(const Cursor& cursor, std::uint32_t segment, std::size_t bytes);

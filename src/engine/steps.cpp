@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "engine/runner.hpp"
+#include "kernels/feedback.hpp"
 #include "kernels/labelled.hpp"
 
 namespace tutti {
@@ -18,6 +19,19 @@ Label label_of(const Cursor& cursor) {
   const Operation& operation = *cursor.operation;
   const Region& source = operation.schedule->operands_of(*cursor.step).front().region;
   return Label::choose(operation.buffers.types[source.block], operation.envelope.signature.wire);
+}
+
+/// Null unless the step rounds a reduction's data in a call with error feedback.
+std::byte* residual_of(const Cursor& cursor, std::uint32_t segment) {
+  Residuals* residuals = cursor.operation->buffers.residuals;
+  if (residuals == nullptr) [[likely]]
+    return nullptr;
+  const Schedule& schedule = *cursor.operation->schedule;
+  if (schedule.reduction == nullptr || !compresses(schedule.reduction->type, cursor.step->encoding)) return nullptr;
+  residuals->resize(schedule.steps.size());
+  std::vector<std::byte>& residual = (*residuals)[cursor.step - schedule.steps.data()];
+  residual.resize(cursor.step->target.bytes);
+  return &residual[std::size_t{segment} * schedule.pacing.segment_bytes];
 }
 
 }  // namespace
@@ -53,10 +67,14 @@ void Runner::timed(const Read& read) {
   timed_.clear();
 }
 
-void Runner::fold_terms(const Cursor& cursor, std::byte* out, std::size_t bytes) {
-  const Reduction* reduction = cursor.operation->schedule->reduction;
+void Runner::fold_terms(const Cursor& cursor, std::uint32_t segment, std::byte* out) {
+  const Schedule& schedule = *cursor.operation->schedule;
+  const std::size_t bytes = schedule.segment_of(cursor.step->target.bytes, segment);
+  const Reduction* reduction = schedule.reduction;
   Term made = {out, cursor.step->encoding, 0};
-  if (reduction != nullptr) {
+  if (std::byte* residual = residual_of(cursor, segment)) [[unlikely]] {
+    fold_with_feedback(*reduction, terms_, residual, out, made.encoding, bytes);
+  } else if (reduction != nullptr) {
     fold(*reduction, terms_, out, made.encoding, bytes);
   } else if (made.encoding == Encoding::labelled) {
     const Label label = label_of(cursor);
@@ -103,7 +121,7 @@ void Runner::produce(const Cursor& cursor, std::uint32_t segment, std::byte* out
     terms_.clear();
     for (const Value& value : schedule.operands_of(step))
       terms_.push_back({fetch(operation, value, segment), value.encoding, value.joins});
-    timed([&] { fold_terms(cursor, out, schedule.segment_of(step.target.bytes, segment)); });
+    timed([&] { fold_terms(cursor, segment, out); });
     return scratch_.clear();
   }
   for (const Value& value : schedule.operands_of(step)) {

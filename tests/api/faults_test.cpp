@@ -9,11 +9,6 @@
 namespace tutti::test {
 namespace {
 
-void expect_in(const std::string& text, std::initializer_list<const char*> parts) {
-  for (const char* part : parts)
-    EXPECT_NE(text.find(part), std::string::npos) << "'" << part << "' is not in: " << text;
-}
-
 /// Every rank must learn of it, early and late in a communicator's life, on one node and on several.
 void expect_dispute(const std::function<void(Communicator&)>& mistake, std::initializer_list<const char*> parts) {
   for (const auto& [map, calls_before] : {std::pair("0", 0), std::pair("0", 10), std::pair("0,0,1", 10)})
@@ -140,7 +135,7 @@ TEST(Faults, BadArgumentsAreRefusedAndHarmNothing) {
     expect_in(error_of([&] { comm.alltoall(three, three); }), {"has 3 elements and must have 2"});
     expect_in(error_of([&] { comm.broadcast(three, 2); }), {"the root is 2 in a communicator of 2 ranks"});
     expect_in(error_of([&] { comm.allreduce(three, Op::bit_or); }), {"bit_or is not defined on float32"});
-    expect_in(error_of([&] { comm.allgather(std::span(four).first(2), four); }), {"overlap"});
+    expect_in(error_of([&] { comm.allgather(std::span(four).subspan(1, 2), four); }), {"overlap"});
     expect_in(error_of([&] {
                 comm.allgather(three, four, std::vector<std::size_t>{3, SIZE_MAX});
               }),

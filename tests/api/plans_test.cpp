@@ -53,7 +53,7 @@ void try_each(Communicator& comm, std::initializer_list<std::size_t> sizes) {
         Trial(comm, ++seed, elements, kind).run(manner);
 }
 
-std::string error_of(int ranks, const SettingValues& settings, const std::function<void(Communicator&)>& body) {
+std::string error_of_job(int ranks, const SettingValues& settings, const std::function<void(Communicator&)>& body) {
   try {
     run_threads(ranks, body, settings);
   } catch (const Error& error) {
@@ -132,7 +132,7 @@ TEST_F(Planned, CompressedCallsGiveTheBitsOfUnplannedOnes) {
 }
 
 TEST_F(Planned, CountsThatDisagreeAreNamed) {
-  const std::string error = error_of(3, {{"plan", file(alltoall, 3)}}, [](Communicator& comm) {
+  const std::string error = error_of_job(3, {{"plan", file(alltoall, 3)}}, [](Communicator& comm) {
     const std::vector<std::size_t> sent = {1, 1, 1}, expected = {1, comm.rank() == 2 ? 2U : 1U, 1};
     std::vector<int> in(3), out(2 + expected[1]);
     comm.alltoall(in, sent, out, expected);
@@ -148,7 +148,7 @@ TEST_F(Planned, BadFilesAreRefusedWithTheirNames) {
                                           {file("[1,"), "JSON"},
                                           {file(alltoall, 4), "it is for 4 ranks, and there are 3"},
                                           {scatters + "," + scatters, "also plans scatter with root 1"}}) {
-    const std::string error = error_of(3, {{"plan", files}}, [](Communicator&) {});
+    const std::string error = error_of_job(3, {{"plan", files}}, [](Communicator&) {});
     EXPECT_NE(error.find(cause), std::string::npos) << error;
     EXPECT_TRUE(error.starts_with("plan " + files.substr(0, files.find(',')))) << error;
   }

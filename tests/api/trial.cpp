@@ -121,4 +121,9 @@ void Trial::run(Manner manner) {
   check();
 }
 
+void expect_in(const std::string& text, std::initializer_list<const char*> parts) {
+  for (const char* part : parts)
+    EXPECT_NE(text.find(part), std::string::npos) << "'" << part << "' is not in: " << text;
+}
+
 }  // namespace tutti::test

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "error_of.hpp"
 #include "tutti/tutti.hpp"
 
 namespace tutti::test {
@@ -39,6 +40,8 @@ class Trial {
   std::vector<std::size_t> in_counts_, out_counts_;
   std::vector<std::uint32_t> in_, original_in_, out_, expected_;  // The outputs end with a guard.
 };
+
+void expect_in(const std::string& text, std::initializer_list<const char*> parts);
 
 /// Layouts for the node-map setting: one node, with and without caches, and several: even, uneven and interleaved.
 inline const char* const kNodeMaps[] = {

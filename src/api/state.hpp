@@ -1,0 +1,66 @@
+// What lies behind a Communicator and a Request.
+#pragma once
+
+#include <map>
+
+#include "api/binding.hpp"
+#include "communicator/team.hpp"
+#include "tutti/communicator.hpp"
+
+namespace tutti {
+
+/// What a communicator shares with those made from it, and with their requests.
+struct Family {
+  Family(std::shared_ptr<Fabric> network, const SettingValues& values);
+
+  std::shared_ptr<Fabric> fabric;
+  Runtime runtime;
+};
+
+/// The messages that match in order.
+struct Route {
+  Rank from, to;
+  int tag;
+
+  auto operator<=>(const Route&) const = default;
+  /// For a dispute in the team of its two ranks.
+  [[nodiscard]] Error explain(const Dispute& dispute) const;
+};
+
+struct Request::State {
+  std::shared_ptr<Family> family;
+  Binding binding;
+  Pending pending;
+  std::optional<Route> message;
+
+  ~State() {
+    if (!pending.is_over()) pending.wait();
+    pending.clear();
+  }
+};
+
+struct Communicator::State {
+  State(std::shared_ptr<Family> shared, std::uint64_t name, std::shared_ptr<Group> members)
+      : family(std::move(shared)),
+        id(name),
+        group(std::move(members)),
+        team(std::make_shared<Team>(family->runtime, id, group)) {}
+
+  void bind(Binding& to, const Description& call, Form form) const {
+    to.bind(call, form, team->rank(), team->size());
+    to.compress(call, family->runtime.settings().compression, team->size(), team->spans_nodes());
+  }
+  /// The id of the team that carries a route's next message.
+  [[nodiscard]] std::uint64_t next_message(const Route& route) const;
+
+  std::shared_ptr<Family> family;
+  std::uint64_t id, creations = 0;
+  std::shared_ptr<Group> group;
+  std::shared_ptr<Team> team;
+  Binding binding;
+  std::map<Route, std::uint64_t> messages;       // How many have been started.
+  std::map<Rank, std::shared_ptr<Group>> pairs;  // By peer.
+  Rank last_probed = 0;
+};
+
+}  // namespace tutti
