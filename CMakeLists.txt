@@ -5,6 +5,7 @@ option(TUTTI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TUTTI_BENCHMARKS "Build the benchmarks" OFF)
 option(TUTTI_MPI "Build the front ends for the MPIs that are found" ON)
 option(TUTTI_UCX "Reach other hosts through UCX where there is no MPI, if its headers are found" ON)
+option(TUTTI_PYTHON "Build the Python module; pip sets this" OFF)
 option(TUTTI_WERROR "Treat compiler warnings as errors" OFF)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize")
 
@@ -27,6 +28,10 @@ foreach(layer kernels topology topology/links schedule transport engine algorith
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+
+if(TUTTI_PYTHON)
+  add_subdirectory(src/python)
+endif()
 
 if(TUTTI_TESTS)
   enable_testing()

@@ -1,0 +1,48 @@
+"""A training step of an MLP with 16.8 M parameters at batch 32, under DDP. Run it under torchrun."""
+
+import argparse
+from collections.abc import Callable
+
+import torch
+import torch.distributed as dist
+import variants
+from timing import compare, report
+from torch import nn
+
+WIDTH, LAYERS, BATCH = 2048, 4, 32
+
+
+def stepper(variant: str) -> Callable[[], None]:
+    torch.manual_seed(0)
+    model = nn.Sequential(*(layer for _ in range(LAYERS) for layer in (nn.Linear(WIDTH, WIDTH), nn.ReLU())))
+    if variant != "alone":
+        model = variants.distribute(model, variant)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    torch.manual_seed(dist.get_rank())
+    inputs, targets = torch.randn(2, BATCH, WIDTH)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        nn.functional.mse_loss(model(inputs), targets).backward()
+        optimizer.step()
+
+    return step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "variants", nargs="*", default=["tutti", "alone"], help=f"{variants.HELP}; or alone, with no DDP"
+    )
+    parser.add_argument("--rounds", type=int, default=9)
+    arguments = parser.parse_args()
+    dist.init_process_group("tutti")
+    seconds = compare({variant: stepper(variant) for variant in ["gloo", *arguments.variants]}, arguments.rounds, 0.3)
+    report("| Variant | ms a step | Speed-up |\n|---|---|---|")
+    for variant, time in seconds.items():
+        report(f"| {variant} | {time * 1e3:.0f} | {seconds['gloo'] / time:.2f} |")
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

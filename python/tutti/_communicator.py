@@ -1,0 +1,65 @@
+"""A group of processes that make collective calls."""
+
+import atexit
+import weakref
+
+from tutti._collectives import Array, Collectives
+from tutti._core import Endpoint, Request
+
+_open: "weakref.WeakSet[Communicator]" = weakref.WeakSet()
+
+
+class Communicator(Collectives[None]):
+    """Comes from `spawn`, `from_store` or `from_allgather`. Its own calls block, and release the GIL.
+
+    `start` has the same calls, which return a Request: `comm.start.allreduce(data).wait()`.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint, wait=True)
+        self._endpoint = endpoint
+        self.rank = endpoint.rank
+        self.size = endpoint.size
+        self.start: Collectives[Request] = Collectives(endpoint, wait=False)
+        _open.add(self)
+
+    def receive_from_any(self, out: Array, tag: int = 0) -> int:
+        """Receives the first message with this tag that any rank sends, and returns that rank."""
+        return self._endpoint.receive_from_any(out, tag)
+
+    def running(self) -> list[Request]:
+        """The collectives that have been started and are not over."""
+        return self._endpoint.running()
+
+    def split(self, colour: int, key: int = 0) -> "Communicator":
+        """Collective. The ranks that give the same colour, in the order of their keys and then of their ranks."""
+        return Communicator(self._endpoint.split(colour, key))
+
+    def duplicate(self) -> "Communicator":
+        """Collective. The same ranks, with calls that are independent of this one's."""
+        return Communicator(self._endpoint.duplicate())
+
+    def set_timeout(self, seconds: float) -> None:
+        """For this rank, here and in all communicators of the same origin. Zero means none."""
+        self._endpoint.set_timeout(seconds)
+
+    def abort(self) -> None:
+        """Closes it at once. Its collectives raise PeerError, on every rank."""
+        self._endpoint.abort()
+
+    def close(self) -> None:
+        """Lets collectives and sends finish, withdraws receives, and frees its memory."""
+        self._endpoint.close(True)
+
+    def __enter__(self) -> "Communicator":
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._endpoint.close(error_type is None)
+
+
+@atexit.register
+def close_all() -> None:
+    """Aborts whatever is still running, so that it cannot hold up the exit."""
+    for communicator in list(_open):
+        communicator._endpoint.close(False)

@@ -1,0 +1,32 @@
+"""A receive from whichever rank sends first."""
+
+import concurrent.futures
+import threading
+
+from tutti._communicator import Communicator
+from tutti.torch._watchers import watch
+
+
+class ReceiveFromAny:
+    """The core's call blocks, so a watcher makes it."""
+
+    def __init__(self, communicator: Communicator, out: object, tag: int) -> None:
+        self.sender: concurrent.futures.Future[int] = concurrent.futures.Future()
+
+        def receive() -> None:
+            try:
+                self.sender.set_result(communicator.receive_from_any(out, tag))
+            except Exception as error:
+                self.sender.set_exception(error)
+
+        watch(receive)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if timeout is not None and timeout < threading.TIMEOUT_MAX:
+            if not concurrent.futures.wait([self.sender], timeout).done:
+                return False
+        self.sender.result()
+        return True
+
+    def test(self) -> bool:
+        return self.wait(0)

@@ -1,0 +1,13 @@
+# The module tutti._core. Only module.cpp sees Python; pyproject.toml packs the rest of the wheel.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+tutti_layer(python SOURCES array.cpp divide.cpp endpoint.cpp order.cpp task.cpp USES tutti_api)
+
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS module.cpp)
+target_link_libraries(_core PRIVATE tutti_python)
+target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
+target_compile_definitions(_core PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
+install(TARGETS _core LIBRARY DESTINATION .)

@@ -1,0 +1,54 @@
+#include "python/array.hpp"
+
+#include <functional>
+
+namespace tutti::python {
+namespace {
+
+enum Code : std::uint8_t { kInt = 0, kUnsigned = 1, kFloat = 2, kBfloat = 4, kComplex = 5, kBool = 6 };
+
+constexpr std::pair<Element, Type> kTypes[] = {
+    {{kFloat, 32}, Type::float32},      {{kBfloat, 16}, Type::bfloat16},      {{kFloat, 16}, Type::float16},
+    {{kFloat, 64}, Type::float64},      {{kInt, 8}, Type::int8},              {{kInt, 16}, Type::int16},
+    {{kInt, 32}, Type::int32},          {{kInt, 64}, Type::int64},            {{kUnsigned, 8}, Type::uint8},
+    {{kUnsigned, 16}, Type::uint16},    {{kUnsigned, 32}, Type::uint32},      {{kUnsigned, 64}, Type::uint64},
+    {{kComplex, 64}, Type::complex64},  {{kComplex, 128}, Type::complex128},  {{kBool, 8}, Type::uint8}};
+
+}  // namespace
+
+bool Element::is_bool() const { return code == kBool; }
+
+std::optional<Type> Element::type() const {
+  for (const auto& [element, type] : kTypes)
+    if (element == *this) return type;
+  return std::nullopt;
+}
+
+Array::Array(void* data, Element element, std::span<const std::int64_t> shape, const std::int64_t* strides)
+    : data_(static_cast<std::byte*>(data)), element_(element) {
+  const auto width = static_cast<std::int64_t>(element.bytes());
+  std::int64_t count = 1;
+  bool adjacent = true;
+  for (std::size_t axis = shape.size(); axis-- > 0; count *= shape[axis]) adjacent &= shape[axis] == 1 || strides[axis] == count;
+  bytes_ = count * width;
+  if (adjacent || count == 0) return;
+  Strided layout = Strided::run(width);
+  for (std::size_t axis = shape.size(); axis-- > 0;) layout = Strided::repeat(layout, shape[axis], strides[axis] * width);
+  layout_ = layout;
+}
+
+bool Array::overlaps(const Array& other) const {
+  const std::span<std::byte> own = bytes(), theirs = other.bytes();
+  return std::less()(own.data(), theirs.data() + theirs.size()) && std::less()(theirs.data(), own.data() + own.size());
+}
+
+void Array::stage(bool filled) {
+  stand_in_ = std::make_unique_for_overwrite<std::byte[]>(bytes_);
+  if (filled && bytes_ > 0) layout().pack(stand_in_.get(), data_, 0, bytes_);
+}
+
+void Array::write_back() const {
+  if (stand_in_ && bytes_ > 0) layout().unpack(data_, stand_in_.get(), 0, bytes_);
+}
+
+}  // namespace tutti::python

@@ -1,0 +1,51 @@
+// An array of the Python program, and the adjacent bytes that stand for it during a call.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "kernels/strided.hpp"
+#include "tutti/types.hpp"
+
+namespace tutti::python {
+
+/// An element type, by DLPack's code and width.
+struct Element {
+  std::uint8_t code = 1, bits = 8;
+
+  [[nodiscard]] std::size_t bytes() const { return bits / 8; }
+  [[nodiscard]] bool is_bool() const;
+  /// Nothing if it can only be moved.
+  [[nodiscard]] std::optional<Type> type() const;
+  bool operator==(const Element&) const = default;
+};
+
+class Array {
+ public:
+  /// Strides count elements.
+  Array(void* data, Element element, std::span<const std::int64_t> shape, const std::int64_t* strides);
+
+  [[nodiscard]] Element element() const { return element_; }
+  [[nodiscard]] std::size_t size() const { return bytes_ / element_.bytes(); }
+  /// The elements in row-major order: the array itself, or its stand-in once it has one.
+  [[nodiscard]] std::span<std::byte> bytes() const { return {stand_in_ ? stand_in_.get() : data_, bytes_}; }
+  [[nodiscard]] bool is_adjacent() const { return !layout_; }
+  [[nodiscard]] bool overlaps(const Array& other) const;
+
+  /// Gives it a stand-in, with the array's elements if `filled`.
+  void stage(bool filled);
+  /// Copies the stand-in, if there is one, to the array.
+  void write_back() const;
+
+ private:
+  [[nodiscard]] Strided layout() const { return layout_ ? *layout_ : Strided::run(bytes_); }
+
+  std::byte* data_;
+  Element element_;
+  std::size_t bytes_;
+  std::optional<Strided> layout_;
+  std::unique_ptr<std::byte[]> stand_in_;
+};
+
+}  // namespace tutti::python

@@ -1,0 +1,140 @@
+#include "python/endpoint.hpp"
+
+#include <fmt/format.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "tutti/error.hpp"
+
+namespace tutti::python {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How many forks lie behind this process. A child has neither the helper thread nor the shared memory.
+unsigned generation() {
+  static unsigned forks = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
+}
+
+void stage_message(Task& task) {
+  for (Array& array : task.order.in.arrays)
+    if (!array.is_adjacent()) array.stage(true);
+  for (Array& array : task.order.out.arrays)
+    if (!array.is_adjacent()) array.stage(false);
+}
+
+}  // namespace
+
+class Endpoint::Access {
+ public:
+  explicit Access(Endpoint& endpoint) : state_(*endpoint.state_) {
+    if (endpoint.generation_ != generation())
+      throw Error(Error::Kind::argument, "a communicator cannot be used in a forked child; make a new one there");
+    hold_ = std::unique_lock(state_.lock);
+    if (!state_.communicator) throw Error(Error::Kind::argument, "the communicator is closed");
+  }
+
+  Communicator& operator*() const { return *state_.communicator; }
+  Communicator* operator->() const { return &**this; }
+
+ private:
+  State& state_;
+  std::unique_lock<std::mutex> hold_;
+};
+
+Endpoint::Endpoint(Communicator communicator)
+    : rank_(communicator.rank()), size_(communicator.size()), generation_(generation()) {
+  state_->communicator = std::move(communicator);
+}
+
+Endpoint::~Endpoint() {
+  close(false);
+  if (generation_ != generation()) static_cast<void>(state_.release());
+}
+
+void Endpoint::keep(const std::shared_ptr<Task>& task, Request request) {
+  task->follow(std::move(request), size_);
+  std::erase_if(state_->tasks, [&](const std::shared_ptr<Task>& earlier) {
+    if (!earlier->is_over()) return false;
+    if (!earlier->settle()) state_->failed.push_back(earlier);
+    return true;
+  });
+  state_->tasks.push_back(task);
+}
+
+void Endpoint::start(const std::shared_ptr<Task>& task) {
+  const Description call = task->order.prepare(rank_, size_);
+  const Access communicator(*this);
+  keep(task, communicator->start().submit(call));
+}
+
+void Endpoint::post(Communicator& communicator, const std::shared_ptr<Task>& task, Rank peer, int tag) {
+  keep(task, task->kind == Task::Kind::send ? communicator.start_send(task->order.in.arrays.at(0).bytes(), peer, tag)
+                                            : communicator.start_receive(task->order.out.arrays.at(0).bytes(), peer, tag));
+}
+
+void Endpoint::start_message(const std::shared_ptr<Task>& task, Rank peer, int tag) {
+  stage_message(*task);
+  post(*Access(*this), task, peer, tag);
+}
+
+Rank Endpoint::start_receive_from_any(const std::shared_ptr<Task>& task, int tag) {
+  stage_message(*task);
+  for (const auto start = std::chrono::steady_clock::now();;) {
+    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
+    {
+      const Access communicator(*this);
+      if (const std::optional<Rank> sender = communicator->probe(tag)) {
+        post(*communicator, task, *sender, tag);
+        return *sender;
+      }
+      if (communicator->timeout() > 0 && waited.count() > communicator->timeout())
+        throw Error(Error::Kind::peer, fmt::format("rank {} timed out: no rank sent it a message with tag {}", rank_, tag));
+    }
+    std::this_thread::sleep_for(std::min<std::chrono::duration<double>>(waited / 8, 1ms));
+  }
+}
+
+std::vector<std::shared_ptr<Task>> Endpoint::running() {
+  const Access communicator(*this);
+  std::vector<std::shared_ptr<Task>> tasks = state_->tasks;
+  std::erase_if(tasks, [](const auto& task) { return task->kind != Task::Kind::collective || task->is_over(); });
+  return tasks;
+}
+
+std::unique_ptr<Endpoint> Endpoint::split(int colour, int key) {
+  return std::make_unique<Endpoint>(Access(*this)->split(colour, key));
+}
+
+std::unique_ptr<Endpoint> Endpoint::duplicate() { return std::make_unique<Endpoint>(Access(*this)->duplicate()); }
+
+void Endpoint::set_timeout(double seconds) { Access(*this)->set_timeout(seconds); }
+
+void Endpoint::abort() {
+  if (generation_ != generation()) return;
+  {
+    const std::lock_guard hold(state_->lock);
+    if (state_->communicator) state_->communicator->abort();
+  }
+  close(false);
+}
+
+void Endpoint::close(bool patiently) {
+  if (generation_ != generation()) return;
+  std::unique_lock hold(state_->lock);
+  // Declared first, so that the arrays outlast the communicator.
+  const auto failed = std::exchange(state_->failed, {}), tasks = std::exchange(state_->tasks, {});
+  const std::optional<Communicator> communicator = std::exchange(state_->communicator, std::nullopt);
+  hold.unlock();
+  for (const std::shared_ptr<Task>& task : tasks)
+    if (!patiently || task->kind == Task::Kind::receive) task->abort();
+  for (const std::shared_ptr<Task>& task : tasks) task->settle();
+}
+
+}  // namespace tutti::python

@@ -1,0 +1,59 @@
+// A communicator that any thread may use, and that looks after the tasks which its callers drop.
+#pragma once
+
+#include <optional>
+
+#include "python/task.hpp"
+
+namespace tutti::python {
+
+/// Call it without Python's lock.
+class Endpoint {
+ public:
+  explicit Endpoint(Communicator communicator);
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint();
+
+  [[nodiscard]] Rank rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+
+  /// Every collective is a non-blocking one, because PyTorch lets one rank wait at once where another does not.
+  void start(const std::shared_ptr<Task>& task);
+  void start_message(const std::shared_ptr<Task>& task, Rank peer, int tag);
+  /// Waits for a message from any rank, starts to receive it, and returns the sender.
+  Rank start_receive_from_any(const std::shared_ptr<Task>& task, int tag);
+  /// The collectives that are not over.
+  std::vector<std::shared_ptr<Task>> running();
+
+  std::unique_ptr<Endpoint> split(int colour, int key);
+  std::unique_ptr<Endpoint> duplicate();
+  void set_timeout(double seconds);
+
+  /// Ends all tasks, and fails the communicator on every rank.
+  void abort();
+  /// Lets go of the communicator. With `patiently` collectives and sends may finish first; all else is aborted.
+  void close(bool patiently);
+
+ private:
+  /// The communicator, with its lock. Throws if it is closed.
+  class Access;
+
+  void post(Communicator& communicator, const std::shared_ptr<Task>& task, Rank peer, int tag);
+  void keep(const std::shared_ptr<Task>& task, Request request);
+
+  struct State {
+    std::mutex lock;
+    /// The network may still read the arrays of a task that has failed, until the communicator is gone.
+    std::vector<std::shared_ptr<Task>> failed;
+    std::optional<Communicator> communicator;
+    std::vector<std::shared_ptr<Task>> tasks;
+  };
+
+  Rank rank_;
+  int size_;
+  unsigned generation_;
+  std::unique_ptr<State> state_ = std::make_unique<State>();
+};
+
+}  // namespace tutti::python

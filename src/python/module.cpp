@@ -1,0 +1,170 @@
+// tutti._core: takes arrays from Python, lets go of its lock, and calls an Endpoint. python/tutti has the public face.
+#include <fmt/format.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/endpoint.hpp"
+#include "tutti/error.hpp"
+#include "tutti/ucx.hpp"
+
+namespace tutti::python {
+namespace {
+
+namespace nb = nanobind;
+using Unlocked = nb::gil_scoped_release;
+using MaybeCounts = std::optional<std::vector<std::size_t>>;
+
+template <class... Constraints>
+void take_array(nb::handle object, Side& side, Task& task) {
+  const auto array = std::make_shared<nb::ndarray<Constraints...>>();
+  if (!nb::try_cast(object, *array, false) || !array->is_valid())
+    throw Error(Error::Kind::argument,
+                fmt::format("expected a{} array of numbers with DLPack or the buffer protocol, and this {} is not one",
+                            sizeof...(Constraints) == 0 ? " writable" : "n", nb::inst_name(object).c_str()));
+  if (array->device_type() != nb::device::cpu::value && array->device_type() != nb::device::cuda_host::value)
+    throw Error(Error::Kind::argument, "the array is on a device; copy it to the host, or use tutti.torch");
+  const nb::dlpack::dtype type = array->dtype();
+  if (type.lanes != 1 || type.bits == 0 || type.bits % 8 != 0)
+    throw Error(Error::Kind::argument, "the array's elements are not single numbers of whole bytes");
+  side.arrays.emplace_back(const_cast<void*>(static_cast<const void*>(array->data())), Element{type.code, type.bits},
+                           std::span(array->shape_ptr(), array->ndim()), array->stride_ptr());
+  task.owners.push_back(array);
+}
+
+template <class... Constraints>
+void take_side(nb::handle object, Side& side, Task& task) {
+  side.is_list = nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
+  if (side.is_list)
+    for (const nb::handle item : object) take_array<Constraints...>(item, side, task);
+  else if (!object.is_none())
+    take_array<Constraints...>(object, side, task);
+}
+
+/// Runs `turn` unlocked. Once that finds the task over and well, its arrays are no longer needed.
+template <class Turn>
+bool await(Task& task, const Turn& turn) {
+  const bool over = (Unlocked(), turn());
+  if (over) task.owners.clear();
+  return over;
+}
+
+/// Returns the task, unless it is to be waited for.
+template <class Start>
+std::shared_ptr<Task> launch(const std::shared_ptr<Task>& task, bool wait, const Start& start) {
+  await(*task, [&] {
+    start();
+    if (wait) task->wait();
+    return wait;
+  });
+  return wait ? nullptr : task;
+}
+
+std::shared_ptr<Task> call(Endpoint& endpoint, bool wait, std::string_view collective, nb::handle in, nb::handle out,
+                           Rank root, std::string_view op, std::optional<std::string_view> format,
+                           std::shared_ptr<ErrorFeedback> feedback, MaybeCounts in_counts, MaybeCounts out_counts) {
+  const auto task = std::make_shared<Task>();
+  Order& order = task->order;
+  order.set_collective(collective);
+  order.set_op(op);
+  if (format) order.set_format(*format);
+  order.root = root;
+  order.feedback = std::move(feedback);
+  order.in_place = in.is(nb::ellipsis());
+  if (!order.in_place) take_side<nb::ro>(in, order.in, *task);
+  take_side(out, order.out, *task);
+  if (in_counts) order.in.counts = std::move(*in_counts);
+  if (out_counts) order.out.counts = std::move(*out_counts);
+  return launch(task, wait, [&] { endpoint.start(task); });
+}
+
+std::shared_ptr<Task> message_task(Task::Kind kind, nb::handle data) {
+  auto task = std::make_shared<Task>();
+  task->kind = kind;
+  kind == Task::Kind::send ? take_array<nb::ro>(data, task->order.in, *task) : take_array(data, task->order.out, *task);
+  return task;
+}
+
+template <Task::Kind kind>
+std::shared_ptr<Task> message(Endpoint& endpoint, bool wait, nb::handle data, Rank peer, int tag) {
+  const auto task = message_task(kind, data);
+  return launch(task, wait, [&] { endpoint.start_message(task, peer, tag); });
+}
+
+Rank receive_from_any(Endpoint& endpoint, nb::handle data, int tag) {
+  const auto task = message_task(Task::Kind::receive, data);
+  Rank sender = 0;
+  launch(task, true, [&] { sender = endpoint.start_receive_from_any(task, tag); });
+  return sender;
+}
+
+std::unique_ptr<Endpoint> connect(Rank rank, int size, const nb::callable& allgather, const SettingValues& settings) {
+  const auto exchange = [&](const std::string& own) {
+    const nb::gil_scoped_acquire locked;
+    std::vector<std::string> parts;
+    for (const nb::handle part : allgather(nb::bytes(own.data(), own.size()))) {
+      const nb::bytes bytes(part);
+      parts.emplace_back(bytes.c_str(), bytes.size());
+    }
+    return parts;
+  };
+  const Unlocked unlocked;
+  return std::make_unique<Endpoint>(from_allgather(rank, size, exchange, settings));
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    constexpr const char* kClasses[] = {"ArgumentError", "DisagreementError", "PeerError", "Error"};
+    const nb::object type = nb::module_::import_("tutti._errors").attr(kClasses[static_cast<int>(error.kind())]);
+    PyErr_SetString(type.ptr(), error.what());
+  }
+}
+
+void define(nb::module_& module) {
+  const nb::call_guard<Unlocked> unlocked;
+  const auto required = nb::arg();
+  const auto optional = nb::arg().none();
+  // PyTorch keeps its process groups past the end of the interpreter.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.attr("version") = TUTTI_VERSION;
+  module.def("connect", connect);
+
+  nb::class_<ErrorFeedback>(module, "ErrorFeedback",
+                            "What compression has left out of one recurring sum, to be added to the next.")
+      .def(nb::init());
+  nb::class_<Task>(module, "Request", "A collective or a message that goes on in the background.")
+      .def(
+          "wait",
+          [](Task& task, std::optional<double> timeout) {
+            return await(task, [&] { return timeout ? task.sleep(*timeout) : (task.wait(), true); });
+          },
+          nb::arg("timeout") = nb::none())
+      .def("test", [](Task& task) { return await(task, [&] { return task.test(); }); });
+  nb::class_<Endpoint>(module, "Endpoint")
+      .def_prop_ro("rank", &Endpoint::rank)
+      .def_prop_ro("size", &Endpoint::size)
+      .def("call", call, required, required, optional, optional, required, required, optional, optional, optional, optional)
+      .def("send", message<Task::Kind::send>)
+      .def("receive", message<Task::Kind::receive>)
+      .def("receive_from_any", receive_from_any)
+      .def("running", &Endpoint::running, unlocked)
+      .def("split", &Endpoint::split, unlocked)
+      .def("duplicate", &Endpoint::duplicate, unlocked)
+      .def("set_timeout", &Endpoint::set_timeout, unlocked)
+      .def("abort", &Endpoint::abort, unlocked)
+      .def("close", &Endpoint::close, unlocked);
+}
+
+}  // namespace
+}  // namespace tutti::python
+
+NB_MODULE(_core, module) { tutti::python::define(module); }

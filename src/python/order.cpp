@@ -1,0 +1,153 @@
+#include "python/order.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "python/divide.hpp"
+#include "schedule/call.hpp"
+#include "tutti/error.hpp"
+
+namespace tutti::python {
+namespace {
+
+using enum Collective;
+
+// In the order of their enumerations. An average is a sum, and comes last.
+constexpr std::string_view kOps[] = {"sum",         "product", "min",    "max",     "logical_and", "logical_or",
+                                     "logical_xor", "bit_and", "bit_or", "bit_xor", "avg"};
+constexpr std::string_view kFormats[] = {"none", "fp32", "bf16", "fp16", "fp8", "int8"};
+
+std::size_t index_of(std::string_view what, std::string_view name, std::span<const std::string_view> names) {
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found != names.end()) return found - names.begin();
+  throw Error(Error::Kind::argument, fmt::format("there is no {} '{}'; use one of {}", what, name, fmt::join(names, ", ")));
+}
+
+std::span<std::byte> whole(const Side& side) {
+  return side.is_list || side.arrays.empty() ? std::span<std::byte>() : side.arrays.front().bytes();
+}
+
+std::byte* const* blocks_of(Side& side) {
+  if (!side.is_list) return nullptr;
+  for (const Array& array : side.arrays) side.blocks.push_back(array.bytes().data());
+  return side.blocks.data();
+}
+
+}  // namespace
+
+void Order::set_collective(std::string_view name) {
+  static const auto kNames = [] {
+    std::array<std::string_view, kCollectives> names;
+    for (int i = 0; i < kCollectives; ++i) names[i] = name_of(static_cast<Collective>(i));
+    return names;
+  }();
+  call_.collective = static_cast<Collective>(index_of("collective", name, kNames));
+}
+
+void Order::set_op(std::string_view name) {
+  averages_ = name == "avg";
+  call_.op = averages_ ? Op::sum : static_cast<Op>(index_of("operation", name, kOps));
+}
+
+void Order::set_format(std::string_view name) { call_.format = static_cast<Format>(index_of("format", name, kFormats)); }
+
+void Order::refuse(std::string_view why) const {
+  throw Error(Error::Kind::argument, fmt::format("{}: {}", name_of(call_.collective), why));
+}
+
+/// Only the root of a gather or a scatter knows whether its blocks are even, so those always take the form with counts.
+void Order::choose_form(int ranks) {
+  Collective& kind = call_.collective;
+  const bool uneven = in.is_uneven() || out.is_uneven();
+  const bool deals = kind == scatter || kind == alltoall || kind == reduce_scatter;
+  const bool collects = kind == gather || kind == allgather || kind == alltoall;
+  if ((in.is_uneven() && !deals) || (out.is_uneven() && !collects)) refuse("a list was given where one array is expected");
+  if (!uneven && kind != gather && kind != scatter) {
+    if (kind == reduce_scatter) kind = reduce_scatter_block;
+    return;
+  }
+  const auto count = [&](Side& side) {
+    if (side.is_list) {
+      if (std::ssize(side.arrays) != ranks) refuse(fmt::format("the list has {} arrays for {} ranks", side.arrays.size(), ranks));
+      if (!side.counts.empty()) refuse("a list of arrays takes no counts");
+      for (const Array& array : side.arrays) side.counts.push_back(array.size());
+    } else if (side.counts.empty()) {
+      const std::size_t size = side.arrays.empty() ? 0 : side.arrays.front().size();
+      if (size % ranks != 0) refuse(fmt::format("{} elements do not divide among {} ranks", size, ranks));
+      side.counts.assign(ranks, size / ranks);
+    }
+  };
+  if (deals) count(in);
+  if (collects) count(out);
+  kind = kind == gather ? gatherv : kind == scatter ? scatterv : kind == allgather ? allgatherv : kind == alltoall ? alltoallv : kind;
+}
+
+void Order::choose_type() {
+  const Side& some = out.arrays.empty() ? in : out;
+  const Element element = some.arrays.empty() ? Element() : some.arrays.front().element();
+  for (const Side* side : {&in, &out})
+    for (const Array& array : side->arrays)
+      if (array.element() != element) refuse("the arrays have different element types");
+  call_.element_bytes = element.bytes();
+  call_.type = element.type().value_or(Type::uint8);
+  if (!reduces(call_.collective)) return;
+  if (!element.type()) refuse(fmt::format("these {}-bit elements can be moved but not reduced", element.bits));
+  if (!element.is_bool()) return;
+  if (averages_) refuse("avg is not defined on bool");
+  // The bytes must stay 0 or 1.
+  if (call_.op == Op::sum) call_.op = Op::logical_or;
+}
+
+bool Order::is_own_block(const Array& input, Rank me) const {
+  if ((call_.collective != allgather && call_.collective != allgatherv) || out.arrays.empty()) return false;
+  if (out.is_list) return input.bytes().data() == out.arrays[me].bytes().data();
+  const auto before = out.counts.begin() + std::min<std::ptrdiff_t>(me, std::ssize(out.counts));
+  const std::size_t first = out.counts.empty() ? me * input.size() : std::reduce(out.counts.begin(), before);
+  return input.bytes().data() - whole(out).data() == static_cast<std::ptrdiff_t>(first * call_.element_bytes);
+}
+
+/// A sum of float16 soon overflows, and the other types have the range to spare.
+bool Order::divides_first() const { return averages_ && call_.type == Type::float16; }
+
+void Order::stage(Rank me) {
+  const bool reads_output = in_place || call_.collective == exscan || (call_.collective == bcast && me == root);
+  for (Array& output : out.arrays)
+    if (!output.is_adjacent() || (in_place && divides_first())) output.stage(reads_output);
+  for (Array& input : in.arrays) {
+    const auto clashes = [&](const Array& output) { return input.overlaps(output); };
+    if (!input.is_adjacent() || divides_first() ||
+        (std::any_of(out.arrays.begin(), out.arrays.end(), clashes) && !is_own_block(input, me)))
+      input.stage(true);
+  }
+}
+
+Description Order::prepare(Rank me, int ranks) {
+  if (averages_ && (call_.collective == scan || call_.collective == exscan)) refuse("avg is not defined for a scan");
+  choose_form(ranks);
+  choose_type();
+  stage(me);
+  receives_ = me == root ? call_.collective != bcast : call_.collective != reduce && call_.collective != gatherv;
+  if (divides_first())
+    for (const Array& input : (in_place ? out : in).arrays) divide(call_.type, input.bytes(), ranks);
+  call_.in = whole(in_place ? out : in);
+  call_.out = whole(out);
+  call_.root = root;
+  call_.in_counts = in.counts;
+  call_.out_counts = out.counts;
+  call_.in_blocks = blocks_of(in);
+  call_.out_blocks = blocks_of(out);
+  call_.feedback = feedback.get();
+  return call_;
+}
+
+void Order::finish(int ranks) const {
+  if (!receives_) return;
+  for (const Array& output : out.arrays) {
+    if (averages_ && !divides_first()) divide(call_.type, output.bytes(), ranks);
+    output.write_back();
+  }
+}
+
+}  // namespace tutti::python

@@ -1,0 +1,52 @@
+// A collective as Python asks for it, and its translation to the C++ API.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "python/array.hpp"
+#include "tutti/collectives.hpp"
+
+namespace tutti::python {
+
+/// The input or the output: nothing, one array, or a list with an array for each rank.
+struct Side {
+  std::vector<Array> arrays;
+  bool is_list = false;
+  std::vector<std::size_t> counts;
+  std::vector<std::byte*> blocks;
+
+  [[nodiscard]] bool is_uneven() const { return is_list || !counts.empty(); }
+};
+
+class Order {
+ public:
+  /// These throw Error::Kind::argument on a name that they do not know.
+  void set_collective(std::string_view name);
+  void set_op(std::string_view name);
+  void set_format(std::string_view name);
+
+  /// Makes the arrays adjacent and keeps the input clear of the output. The result points into this order.
+  Description prepare(Rank me, int ranks);
+  /// When the collective is over.
+  void finish(int ranks) const;
+
+  Side in, out;
+  /// The input is the output, and `in` is empty.
+  bool in_place = false;
+  Rank root = 0;
+  std::shared_ptr<ErrorFeedback> feedback;
+
+ private:
+  [[noreturn]] void refuse(std::string_view why) const;
+  void choose_form(int ranks);
+  void choose_type();
+  void stage(Rank me);
+  [[nodiscard]] bool is_own_block(const Array& input, Rank me) const;
+  [[nodiscard]] bool divides_first() const;
+
+  Description call_{};
+  bool averages_ = false, receives_ = true;
+};
+
+}  // namespace tutti::python

@@ -1,0 +1,82 @@
+#include "python/task.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "tutti/error.hpp"
+
+namespace tutti::python {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+/// Only a caller looks for dead peers and timeouts, so a sleeper wakes for that.
+constexpr Seconds kNap(0.02);
+
+}  // namespace
+
+void Task::follow(Request request, int ranks) {
+  request_ = std::move(request);
+  request_.then([this, ranks] {
+    order.finish(ranks);
+    const std::lock_guard hold(sleeping_);
+    over_.store(true, std::memory_order_release);
+    alarm_.notify_all();
+  });
+}
+
+/// Under `turning_`. A request that is over is let go, so that no finished task keeps a communicator's memory.
+template <class Turn>
+bool Task::turn(const Turn& until_over) {
+  try {
+    if (!until_over()) return false;
+  } catch (const Error&) {
+    error_ = std::current_exception();
+  }
+  const std::lock_guard hold(replacing_);
+  request_ = {};
+  return true;
+}
+
+bool Task::settle() {
+  const std::lock_guard hold(turning_);
+  turn([&] {
+    request_.wait();
+    return true;
+  });
+  return !error_;
+}
+
+void Task::wait() {
+  if (!settle()) std::rethrow_exception(error_);
+}
+
+bool Task::test() {
+  if (!is_over()) {
+    const std::unique_lock hold(turning_, std::try_to_lock);
+    if (!hold || !turn([&] { return request_.test(); })) return false;
+  }
+  wait();
+  return true;
+}
+
+bool Task::sleep(double seconds) {
+  const auto start = std::chrono::steady_clock::now();
+  for (;;) {
+    const Seconds left = Seconds(seconds) - (std::chrono::steady_clock::now() - start);
+    {
+      std::unique_lock hold(sleeping_);
+      alarm_.wait_for(hold, std::min(left, kNap), [&] { return is_over(); });
+    }
+    if (test()) return true;
+    if (left <= kNap) return false;
+  }
+}
+
+void Task::abort() {
+  const std::lock_guard hold(replacing_);
+  request_.abort();
+}
+
+}  // namespace tutti::python

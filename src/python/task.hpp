@@ -1,0 +1,50 @@
+// A collective or a message from its start to its end. Any threads may wait for it at once.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+#include "python/order.hpp"
+#include "tutti/communicator.hpp"
+
+namespace tutti::python {
+
+class Task {
+ public:
+  enum class Kind { collective, send, receive };
+
+  /// Finishes the order on whichever thread ends the request.
+  void follow(Request request, int ranks);
+
+  /// Works on it until it is over. This and the next two throw its Error.
+  void wait();
+  bool test();
+  /// Leaves the work to the helper thread and sleeps, for at most so long. Returns whether it is over.
+  bool sleep(double seconds);
+  void abort();
+
+  [[nodiscard]] bool is_over() const { return over_.load(std::memory_order_acquire); }
+  /// Waits as `wait` does, and returns whether it went well.
+  bool settle();
+
+  Kind kind = Kind::collective;
+  Order order;
+  /// Keep the arrays alive. They are Python's, and cheapest to drop under its lock.
+  std::vector<std::shared_ptr<void>> owners;
+
+ private:
+  template <class Turn>
+  bool turn(const Turn& until_over);
+
+  std::mutex turning_;  // One thread at a time waits on the request.
+  std::mutex replacing_;  // Another may abort it meanwhile.
+  std::mutex sleeping_;
+  std::condition_variable alarm_;
+  std::atomic<bool> over_ = false;
+  std::exception_ptr error_;
+  Request request_;  // Last, so that it ends before the rest goes.
+};
+
+}  // namespace tutti::python
