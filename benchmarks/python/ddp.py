@@ -15,8 +15,7 @@ WIDTH, LAYERS, BATCH = 2048, 4, 32
 def stepper(variant: str) -> Callable[[], None]:
     torch.manual_seed(0)
     model = nn.Sequential(*(layer for _ in range(LAYERS) for layer in (nn.Linear(WIDTH, WIDTH), nn.ReLU())))
-    if variant != "alone":
-        model = variants.distribute(model, variant)
+    model = variants.distribute(model, variant)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     torch.manual_seed(dist.get_rank())
     inputs, targets = torch.randn(2, BATCH, WIDTH)
@@ -31,9 +30,7 @@ def stepper(variant: str) -> Callable[[], None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "variants", nargs="*", default=["tutti", "alone"], help=f"{variants.HELP}; or alone, with no DDP"
-    )
+    parser.add_argument("variants", nargs="*", default=["tutti", "silent"], help=variants.HELP)
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     dist.init_process_group("tutti")

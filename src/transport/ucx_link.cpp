@@ -27,6 +27,8 @@ constexpr ucp_tag_t kSenderBits = 0xffffffff;
 constexpr std::pair<const char*, const char*> kDefaults[] = {
     // Tutti has its own shared memory, and UCX's would be tried between containers that cannot use it.
     {"TLS", "^sm"},
+    // A long message is sent only once its receive is posted. A rendezvous would ask again, behind the queued data.
+    {"RNDV_THRESH", "inf"},
 };
 
 class UcxLink final : public Link {
