@@ -132,6 +132,8 @@ class DeviceGroup::State {
     Seat& seat = seats_[rank];
     if (std::exchange(seat.has_called, true))
       refuse("rank " + to_string(rank) + " makes a second call before every rank has made the first");
+    if (description.feedback != nullptr || description.in_blocks != nullptr || description.out_blocks != nullptr)
+      refuse("error feedback and separate blocks are not available on GPUs");
     Binding& binding = calls_[rank];
     binding.bind(description, Form::blocking, rank, size());
     Compression compression = settings_.compression;
