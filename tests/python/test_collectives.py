@@ -227,7 +227,7 @@ def test_objects(rank, size):
     if rank == 2:
         dist.send_object_list(things, 1)
     if rank == 1:
-        assert dist.recv_object_list(out := [None] * size) == 2
+        assert dist.recv_object_list(out := [None] * size, 2) == 2
         assert out == things
 
 

@@ -271,6 +271,9 @@ class ProcessGroup(dist.ProcessGroup):
 
     @property
     def _device_types(self) -> list[torch.device]:
+        # While PyTorch sets a group up, an answer here would make it attach a flight recorder to the missing backends.
+        if self not in dist.distributed_c10d._world.pg_map:
+            return []
         return [torch.device("cpu"), *([torch.device("cuda")] if torch.cuda.is_available() else [])]
 
     def get_group_store(self) -> Any:
