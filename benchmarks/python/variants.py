@@ -5,13 +5,12 @@ from typing import cast
 import torch.distributed as dist
 from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
-from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import bf16_compress_hook
 from torch.nn.parallel import DistributedDataParallel
 
 from tutti import Format
 from tutti.torch import CompressionState, Options, compression_hook
 
-HELP = "gloo, gloo-bf16 (PyTorch's hook), tutti, option-FORMAT, hook-FORMAT, or silent (DDP that sends nothing)"
+HELP = "gloo, tutti, option-FORMAT, hook-FORMAT, or silent (DDP that sends nothing)"
 
 
 def distribute(model: nn.Module, variant: str) -> nn.Module:
@@ -23,8 +22,6 @@ def distribute(model: nn.Module, variant: str) -> nn.Module:
     model = DistributedDataParallel(model, process_group=group)
     if kind == "hook":
         model.register_comm_hook(CompressionState(cast(Format, format), group), compression_hook)
-    if variant == "gloo-bf16":
-        model.register_comm_hook(group, bf16_compress_hook)
     if kind == "silent":
         model.register_comm_hook(None, noop_hook)
     return model
