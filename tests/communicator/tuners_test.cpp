@@ -1,0 +1,43 @@
+// The choice of stores follows made-up costs, as those change.
+#include <gtest/gtest.h>
+
+#include "engine/sheet_tuner.hpp"
+#include "transport/store_tuner.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr int kSettling = 20000, kCounted = 10000;
+
+TEST(SheetTuner, MostlyUsesTheCheaperStoreOfEachSize) {
+  SheetTuner writer, reader;
+  std::atomic<std::uint32_t> wanted = 0;
+  for (const std::uint32_t streamed_size : {2048U, 65536U}) {
+    int right = 0;
+    for (int post = 0; post < kSettling + kCounted; ++post) {
+      const std::uint32_t bytes = post % 2 == 0 ? 2048 : 65536;
+      const SheetTuner::Decision decision = writer.next(bytes, wanted);
+      const bool cheaper = decision.streamed == (bytes == streamed_size);
+      if (decision.timed) reader.judge({0, bytes, cheaper ? 600U : 1000U, decision.streamed, decision.rival}, wanted);
+      right += post >= kSettling && cheaper ? 1 : 0;
+    }
+    EXPECT_GT(right, kCounted * 98 / 100);
+  }
+}
+
+TEST(StoreTuner, MostlyUsesTheCheapestStore) {
+  StoreTuner tuner;
+  for (const Store cheapest : {Store::streamed, Store::plain, Store::prefetched}) {
+    int right = 0;
+    for (int segment = 0; segment < kSettling + kCounted; ++segment) {
+      const StoreTuner::Decision decision = tuner.next();
+      if (decision.role != StoreTuner::Role::untimed)
+        tuner.report(decision.role, false, decision.store == cheapest ? 0.1 : 0.2);
+      right += segment >= kSettling && decision.store == cheapest ? 1 : 0;
+    }
+    EXPECT_GT(right, kCounted * 99 / 100);
+  }
+}
+
+}  // namespace
+}  // namespace tutti
