@@ -5,5 +5,6 @@ pkg_check_modules(simgrid IMPORTED_TARGET simgrid>=3.32 simgrid<3.33) # Its plat
 if(simgrid_FOUND)
   add_executable(bench_simulated
     allreduce_study.cpp bench_simulated.cpp host_mpi.cpp network.cpp offload_study.cpp platform.cpp simulator.cpp)
+  tutti_unite(bench_simulated)
   target_link_libraries(bench_simulated PRIVATE tutti_scenario tutti_transport PkgConfig::simgrid)
 endif()

@@ -31,7 +31,7 @@ ScheduleBuilder::ScheduleBuilder(int ranks, Pacing pacing, const Reduction* redu
   // Segments hold whole elements and blocks, start on cache lines, and fit a slot even when widened or labelled.
   const std::uint32_t grain = reduction != nullptr ? reduction->element_bytes * 64 : kLabelledGrain;
   std::uint32_t most = reduction != nullptr ? kMaxSegmentBytes / reduction->partial_bytes * reduction->element_bytes
-                                            : kMaxSegmentBytes - kLabelBytes;
+                                            : kMaxSegmentBytes - std::uint32_t{kLabelBytes};
   // Longer ones are for a GPU, which has no slots.
   if (pacing.segment_bytes > kMaxSegmentBytes) most = pacing.segment_bytes;
   schedule_.pacing.segment_bytes = std::max(grain, std::min(pacing.segment_bytes, most) / grain * grain);

@@ -1,6 +1,7 @@
 // The promise that an element's bits depend on the layout alone.
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -28,7 +29,8 @@ std::vector<T> rough(Rank rank, std::size_t count) {
 template <class T>
 void expect_pattern(const std::vector<T>& values, const std::vector<T>& pattern, std::size_t shift, const char* what) {
   for (std::size_t i = 0; i < values.size(); ++i)
-    ASSERT_EQ(std::memcmp(&values[i], &pattern[(i + shift) % kPattern], sizeof(T)), 0)
+    ASSERT_EQ((std::bit_cast<std::array<char, sizeof(T)>>(values[i])),
+              (std::bit_cast<std::array<char, sizeof(T)>>(pattern[(i + shift) % kPattern])))
         << what << " of " << values.size() << ", element " << i;
 }
 

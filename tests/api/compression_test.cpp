@@ -142,7 +142,7 @@ TEST(Compression, CarriesNanAndInfinityWithoutHarmToTheirNeighbours) {
               [](Communicator& comm) {
                 for (const Format format : kFormats) {
                   std::vector<double> data(kShare, 1);
-                  data[comm.rank()] = comm.rank() == 0 ? NAN : -INFINITY;
+                  data[comm.rank()] = comm.rank() == 0 ? std::nan("") : -HUGE_VAL;
                   comm.compressed(format).allreduce(data);
                   EXPECT_TRUE(std::isnan(data[0]));
                   EXPECT_EQ(data[1], -INFINITY);

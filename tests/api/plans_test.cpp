@@ -102,6 +102,7 @@ TEST_F(Planned, CallsWithCountsStartWithoutThePeersAndEndInAnyOrder) {
         std::vector<Trial> trials;
         std::vector<Request> requests;
         trials.reserve(9);
+        requests.reserve(9);
         for (int i = 0; i < 9; ++i)
           requests.push_back(trials.emplace_back(comm, i, 20000, std::array{alltoallv, gatherv, scatterv}[i % 3])
                                  .begin(Manner::started));
@@ -117,7 +118,7 @@ TEST_F(Planned, CompressedCallsGiveTheBitsOfUnplannedOnes) {
   run_threads(4,
               [&](Communicator& comm) {
                 Communicator planned = comm.with_plans(files);
-                std::vector<float> in(4 * 10001), plain(in.size()), routed(in.size());
+                std::vector<float> in(40004), plain(in.size()), routed(in.size());
                 for (std::size_t i = 0; i < in.size(); ++i) in[i] = static_cast<float>(i % 977 + comm.rank()) / 7;
                 comm.alltoall(in, plain);
                 planned.alltoall(in, routed);
@@ -143,11 +144,11 @@ TEST_F(Planned, CountsThatDisagreeAreNamed) {
 
 TEST_F(Planned, BadFilesAreRefusedWithTheirNames) {
   const std::string scatters = file(scatter, 3, 1);
-  for (const auto& [files, cause] :
-       std::map<std::string, std::string>{{scatters + ".absent", "No such file"},
-                                          {file("[1,"), "JSON"},
-                                          {file(alltoall, 4), "it is for 4 ranks, and there are 3"},
-                                          {scatters + "," + scatters, "also plans scatter with root 1"}}) {
+  for (const auto& [files, cause] : std::map<std::string, std::string>{
+           {scatters + ".absent", "No such file"},
+           {file("[1,"), "JSON"},
+           {file(alltoall, 4), "it is for 4 ranks, and there are 3"},
+           {std::string(scatters).append(",").append(scatters), "also plans scatter with root 1"}}) {
     const std::string error = error_of_job(3, {{"plan", files}}, [](Communicator&) {});
     EXPECT_NE(error.find(cause), std::string::npos) << error;
     EXPECT_TRUE(error.starts_with("plan " + files.substr(0, files.find(',')))) << error;

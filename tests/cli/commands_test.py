@@ -192,7 +192,9 @@ class WithMpi(Commands):
 
         cmake, compiler = os.environ["TEST_CMAKE"], LAUNCHER.replace("mpirun", "mpicxx")
         package = Path(__file__).with_name("package")
-        self.succeed(cmake, "-S", package, "-B", "user", f"-DCMAKE_PREFIX_PATH={moved}", f"-DCMAKE_CXX_COMPILER={compiler}")
+        self.succeed(
+            cmake, "-S", package, "-B", "user", f"-DCMAKE_PREFIX_PATH={moved}", f"-DCMAKE_CXX_COMPILER={compiler}"
+        )
         self.succeed(cmake, "--build", "user")
         for wrapper in [], [tutti, "run"]:
             self.assertEqual(self.succeed(LAUNCHER, "-np", "2", *wrapper, "user/app").stdout, "3 of 2 ranks\n")

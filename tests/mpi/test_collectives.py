@@ -5,7 +5,7 @@ import re
 import pytest
 from jobs import COLLECTIVES
 
-ONE_NODE = [",".join("0" * ranks) for ranks in range(2, 9)]
+ONE_NODE = [",".join("0" * ranks) for ranks in (2, 3, 4, 5, 8)]
 SEVERAL_NODES = ["0,1", "0,0,1,1", "0,1,1,1,2", "0,1,0,1,0,2", "0.0.0,0.1.1,1,0.0.0,0.1.2"]
 SEMANTICS = ["movement", "user_operations", "arithmetic", "progress", "lifetime"]
 

@@ -36,7 +36,9 @@ def test_dead_peer(mpi):
     # Each rank's shell hides its death from the launcher, which would otherwise end the job at once.
     shell = ["sh", "-c", '"$@" && touch over; until [ -e over ]; do sleep 0.1; done', "sh"]
     text = mpi.attempt(mpi.job(*[shell + mpi.rank("cases", "dead_rank")] * 2)).text
-    assert len(re.findall(r"error: .*rank 1 has died or left the job, and rank 0 waits for it in MPI_Barrier", text)) == 2
+    assert (
+        len(re.findall(r"error: .*rank 1 has died or left the job, and rank 0 waits for it in MPI_Barrier", text)) == 2
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,9 @@ def test_only_mpi_names_are_exported(mpi, preload):
     names = exports(mpi, preload)
     assert {"MPI_Allreduce", "PMPI_Allreduce_c"} <= names
     assert not [name for name in names if not re.match("P?MPIX?_[A-Z]", name)]
-    front_ends = [file for abi in ("openmpi", "mpich", "standard") for file in preload.parent.glob(f"libtutti-{abi}.so")]
+    front_ends = [
+        file for abi in ("openmpi", "mpich", "standard") for file in preload.parent.glob(f"libtutti-{abi}.so")
+    ]
     assert front_ends and all(exports(mpi, front_end) == {"tutti_bind"} for front_end in front_ends)
 
 

@@ -90,7 +90,9 @@ def test_rocm_that_only_came_with_mpi_changes_nothing(mpi, mocks):
     assert outcome.taken and not outcome.left
 
 
-@pytest.mark.parametrize("case", ["more_than_two_gibibytes", pytest.param("huge_element_on_device", marks=pytest.mark.openmpi)])
+@pytest.mark.parametrize(
+    "case", ["more_than_two_gibibytes", pytest.param("huge_element_on_device", marks=pytest.mark.openmpi)]
+)
 def test_more_than_two_gibibytes(mpi, case):
     if int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) < 8 * MEBIBYTE:
         pytest.skip("less than 8 GiB of memory is free")
