@@ -10,6 +10,8 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include <utility>
+
 #include "python/endpoint.hpp"
 #include "tutti/error.hpp"
 #include "tutti/ucx.hpp"
@@ -30,6 +32,7 @@ void take_array(nb::handle object, Side& side, Task& task) {
                             sizeof...(Constraints) == 0 ? " writable" : "n", nb::inst_name(object).c_str()));
   if (array->device_type() != nb::device::cpu::value && array->device_type() != nb::device::cuda_host::value)
     throw Error(Error::Kind::argument, "the array is on a device; copy it to the host, or use tutti.torch");
+  if (array->data() == nullptr && array->size() > 0) throw Error(Error::Kind::argument, "the array has no memory");
   const nb::dlpack::dtype type = array->dtype();
   if (type.lanes != 1 || type.bits == 0 || type.bits % 8 != 0)
     throw Error(Error::Kind::argument, "the array's elements are not single numbers of whole bytes");
@@ -51,7 +54,8 @@ void take_side(nb::handle object, Side& side, Task& task) {
 template <class Turn>
 bool await(Task& task, const Turn& turn) {
   const bool over = (Unlocked(), turn());
-  if (over) task.owners.clear();
+  // Taken out first: dropping an array may let another waiter run.
+  if (over) std::exchange(task.owners, {}).clear();
   return over;
 }
 
@@ -152,7 +156,8 @@ void define(nb::module_& module) {
   nb::class_<Endpoint>(module, "Endpoint")
       .def_prop_ro("rank", &Endpoint::rank)
       .def_prop_ro("size", &Endpoint::size)
-      .def("call", call, required, required, optional, optional, required, required, optional, optional, optional, optional)
+      .def("call", call, required, required, optional, optional, required, required, optional, optional, optional,
+           optional)
       .def("send", message<Task::Kind::send>)
       .def("receive", message<Task::Kind::receive>)
       .def("receive_from_any", receive_from_any)

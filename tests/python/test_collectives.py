@@ -200,6 +200,8 @@ def test_functional_collectives(rank, size):
     world, blocks = dist.group.WORLD, [datum(source, 6) for source in range(size)]
     data, total = blocks[rank], sum(blocks)
     same(functional.all_reduce(data, "avg", world) + 0, total / size)
+    dist.all_reduce(wrapped := functional.all_reduce(data, "sum", world))
+    same(wrapped + 0, size * total)
     same(functional.broadcast(data, 2, world) + 0, blocks[2])
     same(functional.all_gather_tensor(data, 0, world) + 0, torch.cat(blocks))
     same(functional.reduce_scatter_tensor(data, "sum", 0, world) + 0, total.chunk(size)[rank])
@@ -250,6 +252,16 @@ def test_messages(rank, size):
             assert senders == {1, 2}
         else:
             dist.send(datum(rank, rows), 0, tag=own_tag)
+
+
+@on_ranks(2, [ONE_HOST])
+def test_receives_from_any_source_keep_their_order(rank, size):
+    numbers = torch.arange(8) * rank
+    works = [dist.irecv(number) for number in numbers] if rank == 0 else []
+    dist.barrier()
+    for work in works or [dist.isend(number, 0) for number in numbers]:
+        work.wait()
+    same(numbers, torch.arange(8))
 
 
 @on_ranks(4)

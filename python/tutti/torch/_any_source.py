@@ -8,12 +8,14 @@ from tutti.torch._watchers import watch
 
 
 class ReceiveFromAny:
-    """The core's call blocks, so a watcher makes it."""
+    """The core's call blocks, so a watcher makes it, once the `earlier` one with this tag has its message."""
 
-    def __init__(self, communicator: Communicator, out: object, tag: int) -> None:
+    def __init__(self, communicator: Communicator, out: object, tag: int, earlier: "ReceiveFromAny | None") -> None:
         self.sender: concurrent.futures.Future[int] = concurrent.futures.Future()
 
         def receive() -> None:
+            if earlier:
+                concurrent.futures.wait([earlier.sender])
             try:
                 self.sender.set_result(communicator.receive_from_any(out, tag))
             except Exception as error:

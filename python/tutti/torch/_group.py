@@ -97,6 +97,7 @@ class ProcessGroup(dist.ProcessGroup):
         self.communicator = from_store(store, rank, size, name=name, **(options.settings if options else {}))
         self._store = store
         self._name = self._description = ""
+        self._searches: dict[int, ReceiveFromAny] = {}
         self._batch: list[Work] | None = None
         self.set_timeout(timeout)
 
@@ -242,7 +243,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     def recv_anysource(self, tensors: _Tensors, tag: int = 0) -> Work:
         staging = Staging()
-        receive = ReceiveFromAny(self.communicator, staging.output(_only(tensors)), tag)
+        receive = ReceiveFromAny(self.communicator, staging.output(_only(tensors)), tag, self._searches.get(tag))
+        self._searches = {key: each for key, each in self._searches.items() if not each.sender.done()} | {tag: receive}
         work = self._work([receive], staging, tensors)
         work.sender = receive.sender.result
         return work

@@ -54,7 +54,9 @@ class Staging:
 
     def output(self, tensor: Tensor, read: bool = False, written: bool = True) -> Any:
         """A DLPack capsule for the tensor, or for its copy."""
-        if not tensor.is_cpu or tensor.is_neg() or tensor.is_conj():
+        # A subclass with its own dispatch, such as a functional collective's result, may hold its data elsewhere.
+        wraps = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
+        if wraps or not tensor.is_cpu or tensor.is_neg() or tensor.is_conj():
             tensor = self._stand_in(tensor, read, written)
         if tensor.dtype in _EXOTIC:
             if self._reduces:

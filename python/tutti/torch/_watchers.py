@@ -1,6 +1,7 @@
 """The threads that complete futures."""
 
 import atexit
+import os
 import queue
 import threading
 from collections.abc import Callable
@@ -10,6 +11,15 @@ from tutti._communicator import close_all
 _jobs: "queue.SimpleQueue[Callable[[], None] | None]" = queue.SimpleQueue()
 _idle = threading.Semaphore(0)
 _threads: list[threading.Thread] = []
+
+
+def _forget() -> None:
+    """A forked child has none of the threads."""
+    global _jobs, _idle, _threads
+    _jobs, _idle, _threads = queue.SimpleQueue(), threading.Semaphore(0), []
+
+
+os.register_at_fork(after_in_child=_forget)
 
 
 def watch(job: Callable[[], None]) -> None:
