@@ -18,8 +18,7 @@ Error Route::explain(const Dispute& dispute) const {
       return error(Error::Kind::peer, fmt::format("rank {} timed out; rank {} never arrived", rank(1), rank(0)));
     case Dispute::Kind::died: return error(Error::Kind::peer, fmt::format("rank {} has died or left the job", rank(0)));
     case Dispute::Kind::aborted: return error(Error::Kind::peer, fmt::format("rank {} has aborted it", rank(0)));
-    case Dispute::Kind::broken:
-      return error(Error::Kind::peer, fmt::format("the network of rank {} failed", rank(0)));
+    case Dispute::Kind::broken: return error(Error::Kind::peer, fmt::format("the network of rank {} failed", rank(0)));
     default: break;
   }
   const int sender = rank(0) == from ? 0 : 1;

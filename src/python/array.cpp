@@ -7,12 +7,14 @@ namespace {
 
 enum Code : std::uint8_t { kInt = 0, kUnsigned = 1, kFloat = 2, kBfloat = 4, kComplex = 5, kBool = 6 };
 
-constexpr std::pair<Element, Type> kTypes[] = {
-    {{kFloat, 32}, Type::float32},      {{kBfloat, 16}, Type::bfloat16},      {{kFloat, 16}, Type::float16},
-    {{kFloat, 64}, Type::float64},      {{kInt, 8}, Type::int8},              {{kInt, 16}, Type::int16},
-    {{kInt, 32}, Type::int32},          {{kInt, 64}, Type::int64},            {{kUnsigned, 8}, Type::uint8},
-    {{kUnsigned, 16}, Type::uint16},    {{kUnsigned, 32}, Type::uint32},      {{kUnsigned, 64}, Type::uint64},
-    {{kComplex, 64}, Type::complex64},  {{kComplex, 128}, Type::complex128},  {{kBool, 8}, Type::uint8}};
+constexpr std::pair<Element, Type> kTypes[] = {{{kFloat, 32}, Type::float32},     {{kBfloat, 16}, Type::bfloat16},
+                                               {{kFloat, 16}, Type::float16},     {{kFloat, 64}, Type::float64},
+                                               {{kInt, 8}, Type::int8},           {{kInt, 16}, Type::int16},
+                                               {{kInt, 32}, Type::int32},         {{kInt, 64}, Type::int64},
+                                               {{kUnsigned, 8}, Type::uint8},     {{kUnsigned, 16}, Type::uint16},
+                                               {{kUnsigned, 32}, Type::uint32},   {{kUnsigned, 64}, Type::uint64},
+                                               {{kComplex, 64}, Type::complex64}, {{kComplex, 128}, Type::complex128},
+                                               {{kBool, 8}, Type::uint8}};
 
 }  // namespace
 
@@ -29,11 +31,13 @@ Array::Array(void* data, Element element, std::span<const std::int64_t> shape, c
   const auto width = static_cast<std::int64_t>(element.bytes());
   std::int64_t count = 1;
   bool adjacent = true;
-  for (std::size_t axis = shape.size(); axis-- > 0; count *= shape[axis]) adjacent &= shape[axis] == 1 || strides[axis] == count;
+  for (std::size_t axis = shape.size(); axis-- > 0; count *= shape[axis])
+    adjacent &= shape[axis] == 1 || strides[axis] == count;
   bytes_ = count * width;
   if (adjacent || count == 0) return;
   Strided layout = Strided::run(width);
-  for (std::size_t axis = shape.size(); axis-- > 0;) layout = Strided::repeat(layout, shape[axis], strides[axis] * width);
+  for (std::size_t axis = shape.size(); axis-- > 0;)
+    layout = Strided::repeat(layout, shape[axis], strides[axis] * width);
   layout_ = layout;
 }
 

@@ -75,8 +75,9 @@ void Endpoint::start(const std::shared_ptr<Task>& task) {
 }
 
 void Endpoint::post(Communicator& communicator, const std::shared_ptr<Task>& task, Rank peer, int tag) {
-  keep(task, task->kind == Task::Kind::send ? communicator.start_send(task->order.in.arrays.at(0).bytes(), peer, tag)
-                                            : communicator.start_receive(task->order.out.arrays.at(0).bytes(), peer, tag));
+  keep(task, task->kind == Task::Kind::send
+                 ? communicator.start_send(task->order.in.arrays.at(0).bytes(), peer, tag)
+                 : communicator.start_receive(task->order.out.arrays.at(0).bytes(), peer, tag));
 }
 
 void Endpoint::start_message(const std::shared_ptr<Task>& task, Rank peer, int tag) {
@@ -95,7 +96,8 @@ Rank Endpoint::start_receive_from_any(const std::shared_ptr<Task>& task, int tag
         return *sender;
       }
       if (communicator->timeout() > 0 && waited.count() > communicator->timeout())
-        throw Error(Error::Kind::peer, fmt::format("rank {} timed out: no rank sent it a message with tag {}", rank_, tag));
+        throw Error(Error::Kind::peer,
+                    fmt::format("rank {} timed out: no rank sent it a message with tag {}", rank_, tag));
     }
     std::this_thread::sleep_for(std::min<std::chrono::duration<double>>(waited / 8, 1ms));
   }

@@ -22,7 +22,8 @@ constexpr std::string_view kFormats[] = {"none", "fp32", "bf16", "fp16", "fp8", 
 std::size_t index_of(std::string_view what, std::string_view name, std::span<const std::string_view> names) {
   const auto found = std::find(names.begin(), names.end(), name);
   if (found != names.end()) return found - names.begin();
-  throw Error(Error::Kind::argument, fmt::format("there is no {} '{}'; use one of {}", what, name, fmt::join(names, ", ")));
+  throw Error(Error::Kind::argument,
+              fmt::format("there is no {} '{}'; use one of {}", what, name, fmt::join(names, ", ")));
 }
 
 std::span<std::byte> whole(const Side& side) {
@@ -51,7 +52,9 @@ void Order::set_op(std::string_view name) {
   call_.op = averages_ ? Op::sum : static_cast<Op>(index_of("operation", name, kOps));
 }
 
-void Order::set_format(std::string_view name) { call_.format = static_cast<Format>(index_of("format", name, kFormats)); }
+void Order::set_format(std::string_view name) {
+  call_.format = static_cast<Format>(index_of("format", name, kFormats));
+}
 
 void Order::refuse(std::string_view why) const {
   throw Error(Error::Kind::argument, fmt::format("{}: {}", name_of(call_.collective), why));
@@ -63,14 +66,16 @@ void Order::choose_form(int ranks) {
   const bool uneven = in.is_uneven() || out.is_uneven();
   const bool deals = kind == scatter || kind == alltoall || kind == reduce_scatter;
   const bool collects = kind == gather || kind == allgather || kind == alltoall;
-  if ((in.is_uneven() && !deals) || (out.is_uneven() && !collects)) refuse("a list was given where one array is expected");
+  if ((in.is_uneven() && !deals) || (out.is_uneven() && !collects))
+    refuse("a list was given where one array is expected");
   if (!uneven && kind != gather && kind != scatter) {
     if (kind == reduce_scatter) kind = reduce_scatter_block;
     return;
   }
   const auto count = [&](Side& side) {
     if (side.is_list) {
-      if (std::ssize(side.arrays) != ranks) refuse(fmt::format("the list has {} arrays for {} ranks", side.arrays.size(), ranks));
+      if (std::ssize(side.arrays) != ranks)
+        refuse(fmt::format("the list has {} arrays for {} ranks", side.arrays.size(), ranks));
       if (!side.counts.empty()) refuse("a list of arrays takes no counts");
       for (const Array& array : side.arrays) side.counts.push_back(array.size());
     } else if (side.counts.empty()) {
@@ -81,7 +86,11 @@ void Order::choose_form(int ranks) {
   };
   if (deals) count(in);
   if (collects) count(out);
-  kind = kind == gather ? gatherv : kind == scatter ? scatterv : kind == allgather ? allgatherv : kind == alltoall ? alltoallv : kind;
+  kind = kind == gather      ? gatherv
+         : kind == scatter   ? scatterv
+         : kind == allgather ? allgatherv
+         : kind == alltoall  ? alltoallv
+                             : kind;
 }
 
 void Order::choose_type() {

@@ -38,7 +38,7 @@ class Task {
   template <class Turn>
   bool turn(const Turn& until_over);
 
-  std::mutex turning_;  // One thread at a time waits on the request.
+  std::mutex turning_;    // One thread at a time waits on the request.
   std::mutex replacing_;  // Another may abort it meanwhile.
   std::mutex sleeping_;
   std::condition_variable alarm_;
