@@ -15,7 +15,7 @@
 
 #define EACH_CALL(X) \
   X(Allreduce) X(Iallreduce) X(Ibcast) X(Ialltoall) X(Wait) X(Barrier) X(Comm_dup) X(Comm_split) X(Comm_free)
-#define DECLARE(name) __typeof__(&MPI_##name) name;
+#define DECLARE(name) __typeof__ (&MPI_##name)(name);
 #define PRELOADED(name) MPI_##name,
 #define LOOK_UP(name) own.name = dlsym(library, "PMPI_" #name);
 #define WORLD MPI_COMM_WORLD

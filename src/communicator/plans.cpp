@@ -1,7 +1,6 @@
 #include "communicator/plans.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include "algorithms/planned.hpp"
 #include "links/plan_file.hpp"
@@ -14,21 +13,14 @@ namespace {
 /// Each stream that a rank relays holds one of the network's channels until it ends, so there must be enough for all.
 constexpr int kMostRelayedRoutes = Fabric::kTags / 4;
 
-/// Down a binary tree. The fabric must have nothing else under way.
+/// By allgather, which is all that a fabric can do before it is connected.
 void broadcast_over(Fabric& fabric, std::span<char> data) {
-  constexpr int kPlanTag = 2;
-  std::vector<void*> completed;
-  const auto await = [&] {
-    for (completed.clear(); fabric.poll(completed), completed.empty();) std::this_thread::yield();
-  };
-  const Rank me = fabric.rank();
-  if (me > 0) {
-    fabric.receive((me - 1) / 2, kPlanTag, data.data(), data.size(), &completed);
-    await();
-  }
-  for (Rank child = 2 * me + 1; child <= 2 * me + 2 && child < fabric.size(); ++child) {
-    fabric.send(child, kPlanTag, data.data(), data.size(), &completed);
-    await();
+  const std::size_t most = std::max(1 << 10, (8 << 20) / fabric.size());
+  std::vector<char> all(std::min(most, data.size()) * fabric.size());
+  for (std::size_t done = 0; done < data.size(); done += most) {
+    const std::span<char> part = data.subspan(done, std::min(most, data.size() - done));
+    fabric.allgather(part.data(), all.data(), part.size());
+    std::copy_n(all.begin(), part.size(), part.begin());
   }
 }
 

@@ -22,7 +22,7 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
       ranks_(group.members().size()),
       me_(group.members().me),
       // Where ranks take turns on the processors, each level of a tree would cost a turn of them all.
-      flat_(ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks) && !nests(forced.inside)) {
+      flat_(ranks_ == 2 || (ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks) && !nests(forced.inside))) {
   using enum Collective;
   const Layout& layout = group.layout();
   const auto allow = [&](std::initializer_list<Collective> kinds, std::size_t bytes) {

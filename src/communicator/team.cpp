@@ -37,8 +37,8 @@ void Team::take_seat() {
   if (!context_.board() || members.spans_nodes()) return;
   std::vector<Desks*> desks;
   for (const Process process : members.processes) desks.push_back(&runtime_.area_of(process).desks);
-  short_path_.emplace(Exchange(runtime_.engine(), context_, runtime_.desks(), std::move(desks)), *group_,
-                      runtime_.model(), runtime_.settings().preferences);
+  short_path_.emplace(Exchange(runtime_.engine(), context_, runtime_.desks(), desks), *group_, runtime_.model(),
+                      runtime_.settings().preferences);
 }
 
 void Team::run(const Call& call, const Buffers& buffers) {
@@ -103,6 +103,8 @@ void Pending::check() const {
 void Pending::abort() {
   if (!is_over()) team_->abort();
 }
+
+void Pending::forgo() { team_->abort(); }
 
 void Pending::hail() { team_->runtime_.engine().hail(*operation_); }
 

@@ -30,6 +30,8 @@ class Pending {
   void abort();
   /// See Engine::hail.
   void hail();
+  /// For a rank that cannot start the call: fails it on all the others.
+  void forgo();
   /// Lets go of the team.
   void clear();
 

@@ -78,6 +78,7 @@ struct Whereabouts {
   bool is_reachable = false;
   /// Of the allocation. Unlike its address, this is never used again.
   std::uint64_t id = 0;
+  bool is_managed = false;
 };
 
 /// Does not start the driver: until the program has, all memory is pageable.

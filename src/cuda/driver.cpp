@@ -256,11 +256,12 @@ std::shared_ptr<Device> open_device(int ordinal) {
 Whereabouts locate(const void* address) {
   if (driver() == nullptr) return {};
   CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                                      CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_BUFFER_ID};
-  unsigned type = 0, plain = 0;
+                                      CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                      CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  unsigned type = 0, plain = 0, managed = 0;
   int ordinal = 0;
   unsigned long long id = 0;
-  void* values[] = {&type, &ordinal, &plain, &id};
+  void* values[] = {&type, &ordinal, &plain, &id, &managed};
   const CUresult result =
       TUTTI_TRY(cuPointerGetAttributes, std::size(attributes), attributes, values, on_device(address));
   if (result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_DEINITIALIZED || result == CUDA_ERROR_NO_DEVICE ||
@@ -268,7 +269,8 @@ Whereabouts locate(const void* address) {
     return {};
   check("cuPointerGetAttributes", result);
   if (type == 0) return {};
-  return {type == CU_MEMORYTYPE_HOST ? Whereabouts::Kind::pinned : Whereabouts::Kind::device, ordinal, plain != 0, id};
+  return {type == CU_MEMORYTYPE_HOST ? Whereabouts::Kind::pinned : Whereabouts::Kind::device, ordinal, plain != 0, id,
+          managed != 0};
 }
 
 }  // namespace tutti::cuda

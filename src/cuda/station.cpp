@@ -1,5 +1,6 @@
 #include "cuda/station.hpp"
 
+#include <chrono>
 #include <utility>
 
 #include "cuda/ferry.hpp"
@@ -202,7 +203,14 @@ void Station::execute(const Party& party, const Call& call, const Buffers& buffe
   own.main.catch_up();
   own.runner.start(buffers, call.signature.wire);
   const auto is_over = [&] { return own.runner.is_over() && own.ferry.is_over(); };
-  while (!is_over()) runtime_.linger([&] { return advance(party) || is_over(); });
+  const std::chrono::duration<double> patience(runtime_.settings().timeout_seconds);
+  while (!is_over())
+    runtime_.linger([&, since = std::chrono::steady_clock::now()] {
+      if (advance(party) || is_over()) return true;
+      if (patience.count() > 0 && std::chrono::steady_clock::now() - since > patience)
+        throw Error(Error::Kind::system, "timed out in a collective on the GPUs");
+      return false;
+    });
   own.runner.finish();
   own.main.synchronize();
 }

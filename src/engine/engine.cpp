@@ -23,7 +23,12 @@ Engine::Engine(std::unique_ptr<ShmTransport> node, std::unique_ptr<DirectTranspo
   if (manners_.tallies_wire) runner_.wire_tally.emplace();
 }
 
-Engine::~Engine() = default;
+Engine::~Engine() {
+  owned_helper_.reset();
+  // A send to a rank that has failed may never end, and the fabric may read it for as long as it lives.
+  for (std::unique_ptr<Operation>& operation : buried_)
+    if (Runner::has_sends_under_way(*operation)) static_cast<void>(operation.release());
+}
 
 void Engine::open(Context& context) {
   const Guard guard(*this);

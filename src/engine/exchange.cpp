@@ -41,7 +41,7 @@ DeskRegister::Desk* DeskRegister::take(const std::shared_ptr<Seat[]>& board, int
   return nullptr;
 }
 
-Exchange::Exchange(Engine& engine, Context& context, DeskRegister& own_desks, std::vector<Desks*> desks)
+Exchange::Exchange(Engine& engine, Context& context, DeskRegister& own_desks, const std::vector<Desks*>& desks)
     : context_(context),
       board_(context.board().get()),
       own_(&context.seat()),

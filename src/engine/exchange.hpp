@@ -39,7 +39,7 @@ class Exchange {
   static constexpr std::size_t kMostBytesForOne = kMaxSegmentBytes;  ///< For a payload with one reader.
 
   /// The context must have a board on which all of its ranks sit. `desks` are those of each rank.
-  Exchange(Engine& engine, Context& context, DeskRegister& own_desks, std::vector<Desks*> desks);
+  Exchange(Engine& engine, Context& context, DeskRegister& own_desks, const std::vector<Desks*>& desks);
 
   /// Publishes `bytes` that `fill` writes. Each of the `readers` but this rank must read them in this call. A call
   /// posts at most once. Returns the payload, which lasts until the call ends if it has several readers.

@@ -175,7 +175,7 @@ bool Engine::has_heard_of(std::uint64_t context, std::uint32_t sequence) {
   {
     const Guard guard(*this);
     if (node_) node_->poll(*this);
-    if (network_) network_->poll(*this);
+    if (network_ && !network_fault_) guarding_network([&] { network_->poll(*this); });
     for (const Early* early = bucket_of({context, sequence, 0, {}}).first; early != nullptr; early = early->next)
       heard |= early->note.envelope.context == context && early->note.envelope.sequence == sequence;
   }
@@ -216,7 +216,7 @@ void Engine::look_for_the_gone(Context& context, const Envelope& envelope, const
       gone.emplace_back(peer, Dispute::Kind::died);
   }
   if (gone.empty()) return;
-  while ((node_ && node_->poll(*this)) || (network_ && network_->poll(*this))) continue;
+  while ((node_ && node_->poll(*this)) || (network_ && !network_fault_ && network_->poll(*this))) continue;
   const std::vector<Rank> still = awaited();
   for (const auto& [peer, kind] : gone)
     if ((!node_ || node_->is_drained()) && std::binary_search(still.begin(), still.end(), peer))
@@ -230,7 +230,8 @@ void Engine::time_out(Context& context, const Envelope& envelope, Rank awaited) 
   Inquiry& inquiry = context.inquiry;
   const auto now = Watch::Clock::now();
   if (inquiry.sequence != envelope.sequence) {
-    if (now - inquiry.others_asked < 4 * kRollCallTime) return;
+    // Another rank's roll call may be under way, or this one's for another call.
+    if (now - std::max(inquiry.others_asked, inquiry.asked) < 4 * kRollCallTime) return;
     inquiry.sequence = envelope.sequence;
     inquiry.asked = now;
     inquiry.absent.clear();

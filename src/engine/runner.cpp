@@ -266,6 +266,12 @@ void Runner::nudge(Operation& operation, bool split) {
   }
 }
 
+bool Runner::has_sends_under_way(const Operation& operation) {
+  return std::any_of(operation.cursors_.begin(), operation.cursors_.end(), [](const Cursor& cursor) {
+    return cursor.direct && cursor.step->action == Action::send && cursor.at.started > cursor.at.done;
+  });
+}
+
 std::vector<Rank> Runner::awaited(const Operation& operation) {
   std::vector<Rank> ranks;
   for (const Cursor& cursor : operation.cursors_) {

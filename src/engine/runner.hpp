@@ -45,6 +45,7 @@ class Runner {
   /// After a wait: lets sends that lack a slot use the reserve, and if `split`, lets sends leave slow readers behind.
   void nudge(Operation& operation, bool split);
 
+  static bool has_sends_under_way(const Operation& operation);
   /// The peers whose data or credit the operation lacks.
   static std::vector<Rank> awaited(const Operation& operation);
 

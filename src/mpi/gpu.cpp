@@ -31,7 +31,12 @@ std::optional<int> gpu_of(const Typed& block) {
   return where.kind == cuda::Whereabouts::Kind::device ? std::optional(where.ordinal) : std::nullopt;
 }
 
-cuda::Residence residence_of(const Interception& call, const Team& team) {
+/// Managed memory counts as a GPU's, but any MPI can read it.
+bool is_hidden_from_host(const Typed& block) {
+  return gpu_of(block) && !cuda::locate(shifted(block.buffer, find_datatype(block.type)->layout.first())).is_managed;
+}
+
+cuda::Residence residence_of(const Interception& call, Team& team) try {
   cuda::Residence residence;
   for (const std::vector<Typed>& side : call.blocks(call.arguments, team.rank(), team.size()))
     for (const Typed& block : side) {
@@ -42,6 +47,9 @@ cuda::Residence residence_of(const Interception& call, const Team& team) {
       residence.ordinal = ordinal;
     }
   return residence;
+} catch (...) {
+  team.abort();
+  throw;
 }
 
 }  // namespace
@@ -73,7 +81,7 @@ cuda::Device& Gpu::device(int ordinal) {
 bool Gpu::stage(const Typed& block, std::byte* packed, bool to_packed) {
   const Datatype& type = *find_datatype(block.type);
   const std::optional<int> ordinal = gpu_of(block);
-  if (ordinal && type.opaque && host_is_aware_ == false)
+  if (type.opaque && host_is_aware_ == false && is_hidden_from_host(block))
     refuse(MPI_ERR_TYPE, "only the host MPI knows this datatype's layout, and it cannot read GPU memory");
   if (!ordinal || type.opaque) return false;
   cuda::copy_packed(device(*ordinal), type.layout, block.buffer, block.count, packed, to_packed);
@@ -88,7 +96,7 @@ void Gpu::vet(const Interception& call, const Team& team, Route route) const {
   call.translate(call.arguments, call.form, team.rank(), team.size(), tables, checked);
   for (const std::vector<Typed>& side : call.blocks(call.arguments, team.rank(), team.size()))
     for (const Typed& block : side)
-      if (has_data(block) && gpu_of(block))
+      if (has_data(block) && is_hidden_from_host(block))
         throw Problem{MPI_ERR_BUFFER,
                       std::string("the buffer is in GPU memory, which the host MPI cannot read, and ") +
                           (route == Route::thread_level ? "across nodes Tutti takes this call only with --offload"

@@ -40,8 +40,13 @@ void run(const Interception& call, Comm& comm, Translation& translation) {
   Team& team = *comm.team;
   if (job->gpu && job->gpu->run(call, comm, translation)) return;
   std::optional<Staging> staging;
-  if (translation.obstacles.any())
-    staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
+  try {
+    if (translation.obstacles.any())
+      staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
+  } catch (...) {
+    team.abort();  // Or the peers would take this rank's next call for this one.
+    throw;
+  }
   if (HostLeaders::serves(comm, translation.call.signature))
     HostLeaders::of(comm).allreduce(translation.call, translation.buffers);
   else

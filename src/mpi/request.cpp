@@ -58,7 +58,12 @@ void Request::give_back() {
 }
 
 void Request::start() {
-  if (staging) staging->load();
+  try {
+    if (staging) staging->load();
+  } catch (...) {
+    pending.forgo();
+    throw;
+  }
   pending.start();
   active = true;
   outcome.reset();

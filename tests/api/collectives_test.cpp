@@ -34,6 +34,7 @@ TEST(Collectives, AreRightInManyShortSegments) {
 
 TEST(Collectives, AreRightThroughTheShortPathsTree) {
   try_many(9, {{"node-map", kNodeMaps[1]}, {"node-shapes", "2-nomial"}}, 300, 600);
+  try_many(2, {{"node-shapes", "2-nomial"}}, 3000, 8);
 }
 
 TEST(Collectives, AreRightWithEveryAlgorithm) {

@@ -121,6 +121,21 @@ TEST(Faults, ATimeoutEndsALongCallToo) {
               {{"timeout", "0.05"}, {"leaders", "4"}, {"algorithm", "allreduce=dpml"}});
 }
 
+TEST(Faults, ATimeoutEndsCallsThatAreAwaitedAtOnce) {
+  std::latch timed_out(1);
+  run_threads(2,
+              [&](Communicator& comm) {
+                if (comm.rank() == 1) return timed_out.wait();
+                Request first = comm.start().barrier(), second = comm.start().barrier();
+                expect_in(error_of([&] {
+                            while (!first.test() && !second.test()) continue;
+                          }),
+                          {"rank 1 never arrived"});
+                timed_out.count_down();
+              },
+              {{"timeout", "0.05"}});
+}
+
 TEST(Faults, EveryRankOfALargeCommunicatorHearsOfADisagreement) {
   run_threads(40, [](Communicator& comm) {
     expect_in(error_of([&] { static_cast<void>(comm.allreduce(1, comm.rank() == 7 ? Op::max : Op::sum)); }),

@@ -254,6 +254,8 @@ CUresult cuPointerGetAttributes(unsigned number, CUpointer_attribute* attributes
       *word = known ? memory.ordinal : CU_DEVICE_INVALID;
     else if (attributes[i] == CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE)
       *word = known && memory.kind == Kind::plain;
+    else if (attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+      *word = 0;
     else if (attributes[i] == CU_POINTER_ATTRIBUTE_BUFFER_ID)
       *static_cast<unsigned long long*>(values[i]) = memory.id;
     else

@@ -211,7 +211,7 @@ void await(Call* c) {
 
 static void check_and_free(const Call* c, Buffer* b, const char* role) {
   char problem[64] = "";
-  if (b->defined && memcmp(b->data, b->want, b->defined)) {
+  if (b->defined && memcmp(b->data, b->want, b->defined) != 0) {
     size_t at = 0;
     while (b->data[at] == b->want[at]) at++;
     snprintf(problem, sizeof problem, "wrong at element %zu", at / c->element.width);
