@@ -5,11 +5,12 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "algorithms/selector.hpp"
 #include "communicator/plans.hpp"
-#include "engine/context.hpp"
+#include "engine/operation.hpp"
 
 namespace tutti {
 
@@ -46,6 +47,13 @@ class Group {
   [[nodiscard]] std::shared_ptr<const Program> program(const Call& call, std::span<const std::uint64_t> lengths,
                                                        const CostModel& model, Preferences preferences) const;
 
+  /// Thread-safe. A short-lived team leaves its operation to the next, which most likely makes the same call and so
+  /// finds the tables ready.
+  std::unique_ptr<Operation> swap_spare(std::unique_ptr<Operation> operation) {
+    const std::lock_guard hold(lock_);
+    return std::exchange(spare_, std::move(operation));
+  }
+
  private:
   [[nodiscard]] std::shared_ptr<const Program> build(const Call& call, const Choice& choice) const;
   const Choice& choose(const Signature& signature, const CostModel& model, const Preferences& preferences);
@@ -54,6 +62,7 @@ class Group {
   Layout layout_;
   Plans plans_;
   std::mutex lock_;
+  std::unique_ptr<Operation> spare_;
   std::unordered_map<std::uint64_t, Choice> choices_;
   std::list<std::pair<std::uint64_t, std::shared_ptr<const Program>>> programs_;  // Latest first, each with its hash.
   std::unordered_map<std::uint64_t, decltype(programs_)::iterator> by_hash_;

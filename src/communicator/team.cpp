@@ -23,6 +23,7 @@ Team::~Team() {
     context_.end();
   }
   runtime_.engine().close(context_, std::uncaught_exceptions() > 0 && !context_.has_failed());
+  if (recent_[0].operation) group_->swap_spare(std::move(recent_[0].operation));
 }
 
 void Team::end_call() {
@@ -192,6 +193,7 @@ void Team::run_schedule(const Call& call, const Buffers& buffers) {
   if (recent == recent_.end()) {
     recent = recent_.begin() + next_recent_++ % recent_.size();
     recent->program = group_->program(call, runtime_.model(), runtime_.settings().preferences);
+    if (!recent->operation) recent->operation = group_->swap_spare(nullptr);
     if (!recent->operation) recent->operation = std::make_unique<Operation>();
     recent->operation->context = &context_;
     recent->operation->schedule = {recent->program, &recent->program->schedule};

@@ -110,12 +110,13 @@ Team& Comm::open_team() {
 
 void Comm::find_direct() {
   direct = 0;
+  const bool may_compress = compression.format || compression.max_error > 0;
   for (int index = 0; index < kCollectives && !job->report && !job->gpu; ++index) {
     const auto kind = static_cast<Collective>(index);
     const bool through_host =
         kind == Collective::allreduce && job->runtime->settings().host_allreduce && team->spans_nodes();
     if (job->routes[index] == Route::tutti && !through_host &&
-        compression.format_for(kind, team->spans_nodes()) == Encoding::exact)
+        (!may_compress || compression.format_for(kind, team->spans_nodes()) == Encoding::exact))
       direct |= 1U << index;
   }
 }
