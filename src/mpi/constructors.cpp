@@ -87,6 +87,9 @@ int destroy(MPI_Comm* handle) {
   const MPI_Comm freed = handle != nullptr ? *handle : MPI_COMM_NULL;
   Comm* comm = job != nullptr ? comms->find(freed) : nullptr;
   const std::shared_ptr<const Comm> kept = comm != nullptr ? comm->shared_from_this() : nullptr;
+  // Intel MPI crashes on a message that is still pending on a communicator that nothing else holds.
+  if (name == Name::Comm_free && kept.use_count() > 2 && comm->anchor == MPI_REQUEST_NULL)
+    PMPI_Recv_init(nullptr, 0, MPI_BYTE, 0, 0, freed, &comm->anchor);
   const int status = call_host(name, handle);
   if (!kept || status != MPI_SUCCESS) return status;
   comm->handle = MPI_COMM_NULL;
@@ -95,6 +98,10 @@ int destroy(MPI_Comm* handle) {
 }
 
 }  // namespace
+
+Comm::~Comm() {
+  if (anchor != MPI_REQUEST_NULL) call_host(Name::Request_free, &anchor);
+}
 
 const std::shared_ptr<Group>& Comm::group() {
   if (!shared_group) shared_group = job->runtime->group(std::move(processes));

@@ -6,7 +6,10 @@
 namespace tutti::mpi {
 namespace {
 
-constexpr std::uint64_t kMostBytes = 4 << 10;
+constexpr std::uint64_t kMostHostBytes = 4 << 10;
+/// Each takes one of the host's communicators, of which MPICH has 2,048.
+constexpr int kMostLiving = 64;
+std::atomic<int> living = 0;
 
 /// Switches reduce these, and no MPI is known to get them wrong.
 MPI_Datatype host_type(Type type) {
@@ -32,15 +35,21 @@ void check(int status) {
 
 }  // namespace
 
-bool HostLeaders::serves(const Comm& comm, const Signature& signature) {
-  return signature.collective == Collective::allreduce && job->runtime->settings().host_allreduce &&
-         comm.team->spans_nodes() && signature.bytes > 0 && signature.bytes <= kMostBytes &&
-         host_type(signature.type) != MPI_DATATYPE_NULL && host_op(signature) != MPI_OP_NULL;
-}
-
-HostLeaders& HostLeaders::of(Comm& comm) {
-  if (!comm.host_leaders) comm.host_leaders = std::make_shared<HostLeaders>(comm);
-  return *comm.host_leaders;
+HostLeaders* HostLeaders::serving(Comm& comm, const Signature& signature) {
+  if (signature.collective != Collective::allreduce || !job->runtime->settings().host_allreduce ||
+      !comm.team->spans_nodes() || signature.bytes == 0 || signature.bytes > kMostHostBytes ||
+      host_type(signature.type) == MPI_DATATYPE_NULL || host_op(signature) == MPI_OP_NULL)
+    return nullptr;
+  if (!comm.host_leaders) {
+    std::int32_t most = living;
+    const Blocks word = {{reinterpret_cast<std::byte*>(&most)}};
+    comm.team->run({{.bytes = sizeof most, .collective = Collective::allreduce, .op = Op::max, .type = Type::int32},
+                    true,
+                    find_reduction(Type::int32, Op::max)},
+                   {word, word});
+    comm.host_leaders = most < kMostLiving ? std::make_shared<HostLeaders>(comm) : nullptr;
+  }
+  return comm.host_leaders->get();
 }
 
 HostLeaders::HostLeaders(Comm& comm) : whole_(*comm.team) {
@@ -54,9 +63,11 @@ HostLeaders::HostLeaders(Comm& comm) : whole_(*comm.team) {
   neighbours_ = std::make_unique<Team>(*job->runtime, id, job->runtime->group(std::move(processes)));
   check(call_host(Name::Comm_split, comm.handle, neighbours_->rank() == 0 ? 0 : int{MPI_UNDEFINED}, 0, &leaders_));
   if (leaders_ != MPI_COMM_NULL) PMPI_Comm_set_errhandler(leaders_, MPI_ERRORS_RETURN);
+  ++living;
 }
 
 HostLeaders::~HostLeaders() {
+  --living;
   if (leaders_ != MPI_COMM_NULL) call_host(Name::Comm_free, &leaders_);
 }
 

@@ -8,9 +8,8 @@ namespace tutti::mpi {
 
 class HostLeaders {
  public:
-  static bool serves(const Comm& comm, const Signature& signature);
-  /// Collective the first time.
-  static HostLeaders& of(Comm& comm);
+  /// Null if the call is not for them. Collective the first time that it may be.
+  static HostLeaders* serving(Comm& comm, const Signature& signature);
 
   explicit HostLeaders(Comm& comm);
   HostLeaders(const HostLeaders&) = delete;

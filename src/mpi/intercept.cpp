@@ -47,8 +47,8 @@ void run(const Interception& call, Comm& comm, Translation& translation) {
     team.abort();  // Or the peers would take this rank's next call for this one.
     throw;
   }
-  if (HostLeaders::serves(comm, translation.call.signature))
-    HostLeaders::of(comm).allreduce(translation.call, translation.buffers);
+  if (HostLeaders* leaders = HostLeaders::serving(comm, translation.call.signature))
+    leaders->allreduce(translation.call, translation.buffers);
   else
     team.run(translation.call, translation.buffers);
   if (staging) staging->unload();

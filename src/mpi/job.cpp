@@ -191,12 +191,18 @@ int raise(MPI_Comm comm, int error_class, const std::string& text) {
   if (aborts_on_errors(comm)) {
     say(text);
   } else if (error_class == MPI_ERR_OTHER) {
-    // The class says nothing, so the text goes with a code of its own. A failed communicator repeats its error.
+    // The class says nothing, so the text goes with a code of its own, and MPICH keeps texts only for the codes of an
+    // added class. A failed communicator repeats its error.
     static Immortal<std::map<std::string, int>> codes;
     static std::mutex lock;
     const std::lock_guard hold(lock);
+    static const int own_class = [] {
+      int added = MPI_ERR_OTHER;
+      PMPI_Add_error_class(&added);
+      return added;
+    }();
     const auto [entry, fresh] = codes->try_emplace(text, error_class);
-    if (fresh && PMPI_Add_error_code(error_class, &entry->second) == MPI_SUCCESS)
+    if (fresh && PMPI_Add_error_code(own_class, &entry->second) == MPI_SUCCESS)
       PMPI_Add_error_string(entry->second, ("tutti: " + text).substr(0, MPI_MAX_ERROR_STRING - 1).c_str());
     if (fresh) say(text);
     code = entry->second;

@@ -41,8 +41,8 @@ struct Comm : std::enable_shared_from_this<Comm> {
   Tables tables;  ///< Of the blocking call in progress.
 
   Compression compression = job->runtime->settings().compression;
-  std::shared_ptr<class HostLeaders> host_leaders;  ///< Made on first need.
-  std::shared_ptr<cuda::Repertoire> repertoire;     ///< Likewise.
+  std::optional<std::shared_ptr<class HostLeaders>> host_leaders;  ///< Settled on first need.
+  std::shared_ptr<cuda::Repertoire> repertoire;                    ///< Likewise.
 
   MPI_Comm handle = MPI_COMM_NULL;  ///< Null once it has been freed.
   std::uint64_t id = 0;
@@ -52,6 +52,10 @@ struct Comm : std::enable_shared_from_this<Comm> {
   /// MPI_Comm_create_group involves only some ranks, so its calls are counted by tag and group.
   std::map<std::uint64_t, std::uint64_t> group_creations;
 
+  /// Keeps the host's communicator, once freed, for as long as a collective of the host's would.
+  MPI_Request anchor = MPI_REQUEST_NULL;
+
+  ~Comm();
   const std::shared_ptr<Group>& group();
   Team& open_team();
   /// Takes the settings that an info object names. Returns MPI's error code.

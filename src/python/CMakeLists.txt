@@ -6,6 +6,10 @@ find_package(nanobind CONFIG REQUIRED)
 
 tutti_layer(python SOURCES array.cpp divide.cpp endpoint.cpp order.cpp task.cpp USES tutti_api)
 
+# nanobind's own sources are compiled here too, and are not ours to warn about.
+get_directory_property(options COMPILE_OPTIONS)
+list(FILTER options EXCLUDE REGEX Werror)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS module.cpp)
 target_link_libraries(_core PRIVATE tutti_python)
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)

@@ -56,6 +56,7 @@ def test_requests(on_layout):
     assert outcome.taken.keys() >= {"MPI_Iallreduce", "MPI_Ibarrier", "MPI_Allreduce_init"}
 
 
+@pytest.mark.openmpi  # MPICH 4.0 fails on its own persistent collectives in MPI_Testall.
 @pytest.mark.parametrize("layout", ["0,1"])
 def test_requests_where_the_host_has_those_across_nodes(on_layout):
     on_layout("idle_persistent_request", "mixed_requests")

@@ -106,7 +106,7 @@ static void disagree(int way, bool late) {
     MPI_Error_class(code, &class);
     for (int r = 0; r < ranks; r++) named += names_rank(text, r);
     CHECK(strstr(text, "ranks disagree") && strstr(text, phrases[way]) && named == 2 && names_rank(text, ranks - 1) &&
-              class == MPI_ERR_OTHER,
+              class > MPI_ERR_INTERN,
           "way %d: class %d, '%s'", way, class, text);
     CHECK(MPI_Barrier(comm) != MPI_SUCCESS, "way %d: a failed communicator took another call", way);
     MPI_Comm_free(&comm);
