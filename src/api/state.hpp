@@ -22,6 +22,7 @@ struct Route {
   Rank from, to;
   int tag;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in the comparison that the compiler writes.
   auto operator<=>(const Route&) const = default;
   /// For a dispute in the team of its two ranks.
   [[nodiscard]] Error explain(const Dispute& dispute) const;
