@@ -43,15 +43,14 @@ NodeMemory::NodeMemory(std::unique_ptr<SharedFile> file, int ranks)
     : file_(std::move(file)),
       ranks_(ranks),
       header_bytes_(whole_pages(sizeof(Header) + (ranks + 1) * sizeof(std::uint32_t))),
-      arena_offset_(header_bytes_ + ranks * sizeof(RankArea)),
+      arena_offset_(header_bytes_ + ranks * kAreaBytes),
       arena_bytes_(whole_pages(ranks * kSeatsPerRank * (sizeof(Seat) + sizeof(Board) / 2))) {
   file_->map(arena_offset_ + arena_bytes_);
-  areas_ = reinterpret_cast<RankArea*>(file_->data() + header_bytes_);
+  areas_ = file_->data() + header_bytes_;
 }
 
 void NodeMemory::reserve_area(int local_index) const {
-  if (!file_->reserve(0, header_bytes_) ||
-      !file_->reserve(header_bytes_ + local_index * sizeof(RankArea), sizeof(RankArea)))
+  if (!file_->reserve(0, header_bytes_) || !file_->reserve(header_bytes_ + local_index * kAreaBytes, kAreaBytes))
     throw Error(Error::Kind::system, "cannot reserve 4 MiB of shared memory");
 }
 

@@ -61,7 +61,7 @@ struct Desks {
   alignas(4096) std::byte sheets[kCount][kLines][kSheetBytes];
 };
 
-struct alignas(kPageBytes) RankArea {
+struct RankArea {
   CpuSet cpus;                 ///< Written by the rank at start-up.
   Place place;                 ///< Written by the node's first rank, before it sets NodeFacts::known.
   std::atomic<bool> departed;  ///< The rank has left the job, though its process may live on.
@@ -69,7 +69,8 @@ struct alignas(kPageBytes) RankArea {
   Slots slots;
   Desks desks;
 };
-static_assert(sizeof(RankArea) + 2 * kPageBytes <= 4 << 20);
+constexpr std::size_t kAreaBytes = (sizeof(RankArea) + kPageBytes - 1) / kPageBytes * kPageBytes;
+static_assert(kAreaBytes + 2 * kPageBytes <= 4 << 20);
 
 /// One rank's lines on a communicator's board. Only that rank writes them.
 struct Seat {
@@ -108,7 +109,9 @@ class NodeMemory {
   void reserve_area(int local_index) const;
 
   [[nodiscard]] int ranks() const { return ranks_; }
-  [[nodiscard]] RankArea& area(int local_index) const { return areas_[local_index]; }
+  [[nodiscard]] RankArea& area(int local_index) const {
+    return *reinterpret_cast<RankArea*>(areas_ + local_index * kAreaBytes);
+  }
   [[nodiscard]] NodeFacts& facts() const;
 
   /// The board of a communicator with `seats` ranks on this node. The first of them to ask makes it, and it lives
@@ -127,7 +130,7 @@ class NodeMemory {
   std::unique_ptr<SharedFile> file_;
   int ranks_;
   std::size_t header_bytes_, arena_offset_, arena_bytes_;
-  RankArea* areas_;
+  std::byte* areas_;
 };
 
 }  // namespace tutti
