@@ -38,6 +38,7 @@ TEST(Progress, TheHelperWakesFromItsDeepestSleep) {
       Request request = comm.start().barrier();
       request.then([&] { over.count_down(); });
       over.wait();
+      request.wait();  // It counts as over once the callback has returned.
       EXPECT_TRUE(request.test());
       std::this_thread::sleep_for(std::chrono::milliseconds(130 + 20 * comm.rank()));
     }
