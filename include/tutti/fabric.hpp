@@ -41,6 +41,9 @@ class TUTTI_API Fabric {
   /// Whether the rank is known to be out of reach for good. Polls must by then bring all that it has sent.
   virtual bool has_lost(Rank /*rank*/) { return false; }
 
+  /// The last call, once every receive is withdrawn: whether the sends' memory may be freed. Must not throw.
+  virtual bool is_done_with_sends() { return false; }
+
   /// Lets the program's own messages move while a rank waits inside Tutti.
   virtual void progress() = 0;
 };

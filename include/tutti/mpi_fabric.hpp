@@ -76,6 +76,18 @@ class MpiFabric final : public Fabric {
     for (int i = count - 1; i >= 0; --i) remove(indices_[i]);
   }
 
+  bool is_done_with_sends() override {
+    int finalized = 0, count = 0;
+    PMPI_Finalized(&finalized);
+    if (finalized != 0 || requests_.empty()) return true;
+    indices_.resize(requests_.size());
+    statuses_.resize(requests_.size());
+    completions_.test_some(static_cast<int>(requests_.size()), requests_.data(), &count, indices_.data(),
+                           statuses_.data());
+    std::erase(requests_, MPI_REQUEST_NULL);
+    return requests_.empty();
+  }
+
   void progress() override {
     int found = 0;
     PMPI_Iprobe(MPI_ANY_SOURCE, kTags - 1, comm_, &found, MPI_STATUS_IGNORE);

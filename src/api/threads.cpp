@@ -85,7 +85,8 @@ class ThreadGroup::Port final : public Fabric {
       return true;
     });
   }
-  void progress() override {}  // The program has no messages here.
+  bool is_done_with_sends() override { return true; }  // A send copies.
+  void progress() override {}                          // The program has no messages here.
 
  private:
   struct Posted {

@@ -25,6 +25,7 @@ Engine::Engine(std::unique_ptr<ShmTransport> node, std::unique_ptr<DirectTranspo
 
 Engine::~Engine() {
   owned_helper_.reset();
+  if (!network_ || network_->close()) return;
   // A send to a rank that has failed may never end, and the fabric may read it for as long as it lives.
   for (std::unique_ptr<Operation>& operation : buried_)
     if (Runner::has_sends_under_way(*operation)) static_cast<void>(operation.release());

@@ -22,13 +22,15 @@ NetworkTransport::NetworkTransport(Fabric& fabric) : fabric_(fabric) {
   }
 }
 
-NetworkTransport::~NetworkTransport() {
-  for (Transfer& transfer : transfers_) {
+bool NetworkTransport::close() {
+  for (Transfer& transfer : transfers_)
     if (transfer.kind == Transfer::Kind::listening || transfer.kind == Transfer::Kind::receiving)
       fabric_.cancel(&transfer);
-    // A note to a rank that has failed may never leave, and the fabric may read it for as long as it lives.
+  if (fabric_.is_done_with_sends()) return true;
+  // A note to a rank that has failed may never leave, and the fabric may read it for as long as it lives.
+  for (Transfer& transfer : transfers_)
     if (transfer.kind == Transfer::Kind::sending) static_cast<void>(transfer.buffer.release());
-  }
+  return false;
 }
 
 NetworkTransport::Transfer& NetworkTransport::begin(Transfer::Kind kind, Ticket ticket) {

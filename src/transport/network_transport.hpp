@@ -14,7 +14,7 @@ namespace tutti {
 class NetworkTransport final : public DirectTransport {
  public:
   explicit NetworkTransport(Fabric& fabric);
-  ~NetworkTransport() override;
+  bool close() override;
 
   std::byte* claim(std::size_t bytes, std::size_t readers, bool started) override;
   void fill(const std::byte* source) override;

@@ -103,6 +103,8 @@ class DirectTransport : public Transport {
  public:
   /// The longest payload for `claim`.
   [[nodiscard]] virtual std::size_t eager_bytes() const = 0;
+  /// The last call. Withdraws all receives, and says whether the memory of the sends may be freed.
+  virtual bool close() = 0;
   /// Zero if all are in use.
   virtual std::uint16_t open_channel() = 0;
   /// Withdraws any receives that are still posted there.
