@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "topology/machine.hpp"
+#include "topology/surroundings.hpp"
 
 namespace tutti {
 

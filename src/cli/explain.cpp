@@ -176,7 +176,7 @@ void explain(const ExplainOptions& options, const Settings& settings, std::ostre
     refuse("a node has {} ranks, and may have up to {}", layout.widest_node(), kMostRanksPerNode);
   const Calls calls(options, collective, layout, settings.compression);
   CostModel model = settings.profile.empty() ? CostModel() : load_profile(settings.profile, true);
-  model.caches = Machine().caches();
+  model.caches = Surroundings().caches;
   const Plans plans(settings.plan_files, 0, layout.size(), [](std::span<char>) {});
   Preferences preferences = settings.preferences;
   preferences.routing.plan = plans.find(calls.signature());

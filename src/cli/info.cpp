@@ -52,7 +52,7 @@ void show_build() {
 
 void show_machine() {
   const Machine machine;
-  const Caches caches = machine.caches();
+  const Caches caches = Surroundings().caches;
   const CpuSet cpus = own_cpus();
   const std::optional<int> quota = cpu_quota();
   show("Processor", processor_name());

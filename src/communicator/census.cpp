@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <thread>
 #include <unordered_map>
+#include <utility>
 
 #include "schedule/hash.hpp"
 #include "transport/shm_transport.hpp"
@@ -57,24 +57,6 @@ std::shared_ptr<NodeMemory> map_once(const SharedFile::Address& address, int ran
   if (!memory)
     mapped[address.inode] = memory = std::make_shared<NodeMemory>(std::make_unique<SharedFile>(address), ranks);
   return memory;
-}
-
-/// The node's first rank asks hwloc on behalf of all.
-void survey(NodeMemory& memory, int local_index) {
-  NodeFacts& facts = memory.facts();
-  if (local_index == 0) {
-    const Machine machine;
-    CpuSet usable;
-    for (int i = 0; i < memory.ranks(); ++i) {
-      usable |= memory.area(i).cpus;
-      memory.area(i).place = machine.place_of(memory.area(i).cpus);
-    }
-    facts.caches = machine.caches();
-    facts.ranks_per_cache = (memory.ranks() - 1) / std::max(1, machine.last_level_caches()) + 1;
-    facts.usable_cpus = static_cast<int>(usable.count());
-    facts.known.store(true, std::memory_order_release);
-  }
-  while (!facts.known.load(std::memory_order_acquire)) std::this_thread::yield();
 }
 
 }  // namespace
@@ -156,11 +138,12 @@ Census take_census(Fabric& fabric, const Settings& settings, std::uint8_t flags)
   Caches caches;
   census.crowded = on_kernel > std::min<long>(sysconf(_SC_NPROCESSORS_ONLN), cpu_quota().value_or(on_kernel));
   if (census.memory) {
-    survey(*census.memory, local_index);
-    place = pretended != nullptr ? *pretended : census.memory->area(local_index).place;
-    caches = census.memory->facts().caches;
-    census.cache_share = caches.level3 / census.memory->facts().ranks_per_cache;
-    census.crowded |= local_ranks > census.memory->facts().usable_cpus;
+    for (int other = 0; other < local_ranks; ++other) census.usable_cpus |= census.memory->area(other).cpus;
+    const Surroundings surroundings;
+    place = pretended != nullptr ? *pretended : surroundings.place;
+    caches = surroundings.caches;
+    census.cache_share = surroundings.cache_share(census.usable_cpus, local_ranks);
+    census.crowded |= std::cmp_greater(local_ranks, census.usable_cpus.count());
   }
   const auto farewells = gather_from_all(fabric, Farewell{place.socket, place.cache, caches.level2, census.crowded});
   for (std::size_t process = 0; process < farewells.size(); ++process) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "communicator/settings.hpp"
+#include "topology/surroundings.hpp"
 #include "transport/node_memory.hpp"
 #include "tutti/fabric.hpp"
 
@@ -37,8 +38,9 @@ struct Census {
   std::shared_ptr<NodeMemory> memory;
   std::string memory_problem;
   std::uint8_t flags = 0;
-  Caches caches;                                ///< Level 2, which shapes schedules, is that of rank 0's node.
+  Caches caches;                                ///< Level 2, which shapes schedules, is rank 0's.
   std::uint64_t cache_share = Caches().level3;  ///< This rank's part of its own last-level cache.
+  CpuSet usable_cpus = own_cpus();              ///< By any rank of this node.
   bool crowded = false, any_crowded = false;
 };
 

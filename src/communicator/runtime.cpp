@@ -53,7 +53,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   manners.crowded = census.crowded;
   const bool dozes = manners.dozes = census.any_crowded && world_->layout().nodes() > 1;
   manners.concurrent = conditions.concurrent;
-  manners.helper = helper_style(fabric);
+  manners.helper = helper_style(fabric, census.usable_cpus);
   // Until a buffer is half as long again as the share, enough of it stays in the cache to outweigh streamed stores.
   manners.cached_bytes = census.cache_share * 3 / 2;
   manners.tallies_wire = settings_.report;
@@ -63,8 +63,9 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
     if (places_[process].node != places_[self_].node) return fabric.has_lost(process);
     return area_of(process).departed.load(std::memory_order_acquire) || has_ended(ids[local_indices_[process]]);
   };
+  const SlotPool::Room room = {census.caches.level2, static_cast<int>(census.usable_cpus.count())};
   engine_ = std::make_unique<Engine>(
-      memory_ ? std::make_unique<ShmTransport>(*memory_, local_indices_, self_, dozes) : nullptr,
+      memory_ ? std::make_unique<ShmTransport>(*memory_, local_indices_, self_, room, dozes) : nullptr,
       world_->layout().nodes() > 1 ? std::make_unique<NetworkTransport>(fabric) : nullptr, std::move(manners));
 }
 
@@ -73,15 +74,13 @@ Runtime::~Runtime() {
   if (memory_) area_of(self_).departed.store(true, std::memory_order_release);
 }
 
-HelperStyle Runtime::helper_style(Fabric& fabric) {
+HelperStyle Runtime::helper_style(Fabric& fabric, const CpuSet& taken) {
   HelperStyle style;
   style.network = offloads_network();
   style.attentive = style.network && settings_.offloads();
   style.wire_pace = std::chrono::nanoseconds(std::lround(1e9 * kShortSegmentBytes * model_.network.per_byte));
   if (settings_.offload_cores == 0) return style;
-  CpuSet taken = own_cpus();
   const int ranks = memory_ ? memory_->ranks() : 1, index = memory_ ? local_indices_[self_] : 0;
-  for (int other = 0; memory_ && other < ranks; ++other) taken |= memory_->area(other).cpus;
   const std::vector<CpuSet> spare = Machine().spare_cores(taken, settings_.offload_cores);
   if (!spare.empty()) style.cpus = spare[index * spare.size() / ranks];
   // The first rank leads, and the helpers of the others must not take turns with its.

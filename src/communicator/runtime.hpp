@@ -58,7 +58,7 @@ class Runtime {
   static constexpr std::uint8_t kSerialFabric = 1 << 4;
 
   [[nodiscard]] RankArea& area_of(Process process) const { return memory_->area(local_indices_[process]); }
-  HelperStyle helper_style(Fabric& fabric);
+  HelperStyle helper_style(Fabric& fabric, const CpuSet& taken);
 
   Settings settings_;
   Process self_;

@@ -32,12 +32,13 @@ std::optional<int> quota_in(const std::filesystem::path& group) {
   return static_cast<int>((allowed + period - 1) / period);
 }
 
-std::uint16_t index_above(hwloc_obj_t object, hwloc_obj_type_t type) {
-  while (object != nullptr && object->type != type) object = object->parent;
-  return object != nullptr ? static_cast<std::uint16_t>(object->logical_index) : Place::kUnbound;
-}
-
 }  // namespace
+
+CpuSet cpus_of(const hwloc_bitmap_s& bitmap) {
+  CpuSet cpus;
+  for (unsigned cpu = 0; cpu < cpus.size(); ++cpu) cpus[cpu] = hwloc_bitmap_isset(&bitmap, cpu) != 0;
+  return cpus;
+}
 
 CpuSet own_cpus() {
   cpu_set_t mask[CpuSet().size() / CPU_SETSIZE] = {};
@@ -110,21 +111,11 @@ Machine::Machine() {
   if (hwloc_topology_load(topology) != 0) topology_.reset();
 }
 
-Place Machine::place_of(const CpuSet& cpus) const {
-  if (!topology_) return {};
-  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
-  for (unsigned cpu = 0; cpu < cpus.size(); ++cpu)
-    if (cpus[cpu]) hwloc_bitmap_set(set.get(), cpu);
-  hwloc_obj_t cover = hwloc_get_obj_covering_cpuset(topology_.get(), set.get());
-  return {0, index_above(cover, HWLOC_OBJ_PACKAGE), index_above(cover, HWLOC_OBJ_L3CACHE)};
-}
-
 std::vector<CpuSet> Machine::spare_cores(const CpuSet& taken, int count) const {
   std::vector<CpuSet> spare, chosen;
   for (int index = 0; index < cores(); ++index) {
     const hwloc_obj* core = hwloc_get_obj_by_type(topology_.get(), HWLOC_OBJ_CORE, index);
-    CpuSet cpus;
-    for (unsigned cpu = 0; cpu < cpus.size(); ++cpu) cpus[cpu] = hwloc_bitmap_isset(core->cpuset, cpu) != 0;
+    const CpuSet cpus = cpus_of(*core->cpuset);
     if ((cpus & taken).none() &&
         hwloc_bitmap_isincluded(core->cpuset, hwloc_topology_get_allowed_cpuset(topology_.get())) != 0)
       spare.push_back(cpus);
@@ -132,18 +123,6 @@ std::vector<CpuSet> Machine::spare_cores(const CpuSet& taken, int count) const {
   const std::size_t wanted = std::min<std::size_t>(count, spare.size());
   for (std::size_t i = 0; i < wanted; ++i) chosen.push_back(spare[i * spare.size() / wanted]);
   return chosen;
-}
-
-Caches Machine::caches() const {
-  Caches found;
-  const auto read = [&](hwloc_obj_type_t type, std::uint32_t& bytes) {
-    const hwloc_obj* cache = topology_ ? hwloc_get_obj_by_type(topology_.get(), type, 0) : nullptr;
-    if (cache != nullptr && cache->attr->cache.size > 0) bytes = static_cast<std::uint32_t>(cache->attr->cache.size);
-  };
-  read(HWLOC_OBJ_L1CACHE, found.level1);
-  read(HWLOC_OBJ_L2CACHE, found.level2);
-  read(HWLOC_OBJ_L3CACHE, found.level3);
-  return found;
 }
 
 int Machine::sockets() const { return topology_ ? hwloc_get_nbobjs_by_type(topology_.get(), HWLOC_OBJ_PACKAGE) : 0; }

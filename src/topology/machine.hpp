@@ -9,14 +9,15 @@
 #include <string>
 #include <vector>
 
-#include "topology/layout.hpp"
-
+struct hwloc_bitmap_s;
 struct hwloc_topology;
 
 namespace tutti {
 
 /// Processors, by the operating system's numbers.
 using CpuSet = std::bitset<4096>;
+
+CpuSet cpus_of(const hwloc_bitmap_s& bitmap);
 
 /// The processors on which the calling thread may run.
 CpuSet own_cpus();
@@ -38,23 +39,13 @@ bool has_ended(int process_id);
 /// The processor's model, as the kernel names it.
 std::string processor_name();
 
-/// Bytes of data cache that one core reaches. The defaults stand where the system does not say.
-struct Caches {
-  std::uint32_t level1 = 32 << 10;
-  std::uint32_t level2 = 512 << 10;
-  std::uint32_t level3 = 8 << 20;
-};
-
-/// The node as hwloc sees it. Loading takes milliseconds, so one rank of a node does it for all.
+/// The whole node, as hwloc sees it. Loading takes from milliseconds to much longer on a large one.
 class Machine {
  public:
   Machine();
 
-  /// The socket and cache that hold all of `cpus`, on node 0.
-  [[nodiscard]] Place place_of(const CpuSet& cpus) const;
   /// Up to `count` cores, spread over the node, that the job may use and that have none of the `taken` processors.
   [[nodiscard]] std::vector<CpuSet> spare_cores(const CpuSet& taken, int count) const;
-  [[nodiscard]] Caches caches() const;
   [[nodiscard]] int sockets() const;
   [[nodiscard]] int last_level_caches() const;
   [[nodiscard]] int cores() const;

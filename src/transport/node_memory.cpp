@@ -28,7 +28,6 @@ void wipe(Ring<kDeep>& ring) {
 
 // Boards are named by their offset in the arena, in units of kApart, plus one.
 struct NodeMemory::Header {
-  NodeFacts facts;
   alignas(kApart) SpinLock lock;
   /// Never cleared: a rank that comes late must get the answer that the first one got.
   bool exhausted;
@@ -64,8 +63,6 @@ void NodeMemory::reserve_area(int local_index) const {
 }
 
 NodeMemory::Header& NodeMemory::header() const { return *reinterpret_cast<Header*>(file_->data()); }
-
-NodeFacts& NodeMemory::facts() const { return header().facts; }
 
 NodeMemory::Board& NodeMemory::board_at(std::uint32_t index) const {
   return *reinterpret_cast<Board*>(file_->data() + arena_offset_ + (index - 1) * kApart);

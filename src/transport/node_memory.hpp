@@ -84,7 +84,6 @@ struct Desks {
 
 struct RankArea {
   CpuSet cpus;                 ///< Written by the rank at start-up.
-  Place place;                 ///< Written by the node's first rank, before it sets NodeFacts::known.
   std::atomic<bool> departed;  ///< The rank has left the job, though its process may live on.
   std::uint8_t rings_lent;     ///< A bit for each, under the node's lock.
   Inbox inbox;
@@ -136,12 +135,6 @@ struct Seat {
   std::ptrdiff_t to_deep;     // In bytes from here, since each process maps the memory elsewhere.
 };
 
-struct NodeFacts {
-  Caches caches;
-  int usable_cpus, ranks_per_cache;
-  std::atomic<bool> known;
-};
-
 class NodeMemory {
  public:
   /// Maps the file for `ranks` ranks.
@@ -154,7 +147,6 @@ class NodeMemory {
   [[nodiscard]] RankArea& area(int local_index) const {
     return *reinterpret_cast<RankArea*>(areas_ + local_index * kAreaBytes);
   }
-  [[nodiscard]] NodeFacts& facts() const;
 
   /// The board of a communicator with `seats` ranks on this node. The first of them to ask makes it, and it lives
   /// until each has let go. If there is no room, all of them get null. `owners` is empty, or has each seat's local

@@ -61,6 +61,9 @@ void SharedFile::map(std::size_t bytes) {
 }
 
 bool SharedFile::reserve(std::size_t offset, std::size_t bytes) const {
+  // fallocate locks the file, so ranks would allocate one after another. Faults take no such lock, and leave it only
+  // the pages that they did not get.
+  madvise(data_ + offset, bytes, MADV_POPULATE_WRITE);
   while (fallocate(descriptor_, 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) != 0)
     if (errno != EINTR) return false;
   return true;

@@ -21,12 +21,12 @@ bool take_ticket(Inbox& inbox, std::uint64_t& ticket, bool sole_writer) {
 }  // namespace
 
 ShmTransport::ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self,
-                           bool may_doze)
+                           SlotPool::Room room, bool may_doze)
     : memory_(memory),
       local_indices_(local_indices),
       inbox_(memory.area(local_indices[self]).inbox),
       may_doze_(may_doze),
-      pool_(memory, local_indices[self]),
+      pool_(memory, local_indices[self], room),
       seen_taken_(memory.ranks()) {}
 
 [[gnu::hot]] std::byte* ShmTransport::claim(std::size_t bytes, std::size_t readers, bool started) {

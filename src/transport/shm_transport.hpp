@@ -13,7 +13,8 @@ class ShmTransport final : public Transport {
   static constexpr std::uint16_t kElsewhere = 0xffff;
 
   /// `local_indices` gives each process's index on this node, or kElsewhere, and must outlive this.
-  ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self, bool may_doze);
+  ShmTransport(NodeMemory& memory, std::span<const std::uint16_t> local_indices, Process self, SlotPool::Room room,
+               bool may_doze);
 
   std::byte* claim(std::size_t bytes, std::size_t readers, bool started) override;
   void fill(const std::byte* source) override { fill_from(source, Source::warm); }

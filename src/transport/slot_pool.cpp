@@ -11,12 +11,12 @@ std::uint64_t mask_of(unsigned size_class) { return ~std::uint64_t{0} >> (64 - (
 
 }  // namespace
 
-SlotPool::SlotPool(NodeMemory& memory, int local_index)
+SlotPool::SlotPool(NodeMemory& memory, int local_index, Room room)
     : memory_(memory),
       self_(local_index),
-      sweep_bytes_(memory.facts().caches.level2 / 4),
-      most_roaming_bytes_(std::clamp(kRoamingBytesPerCpu * memory.facts().usable_cpus / memory.ranks(),
-                                     4 * Slots::kChunkBytes, kRoamingBytesPerCpu)),
+      sweep_bytes_(room.level2_bytes / 4),
+      most_roaming_bytes_(std::clamp(kRoamingBytesPerCpu * room.usable_cpus / memory.ranks(), 4 * Slots::kChunkBytes,
+                                     kRoamingBytesPerCpu)),
       counted_(Slots::kUnits) {
   free_units_.fill(~std::uint64_t{0});
 }

@@ -28,7 +28,12 @@ class SlotPool {
     bool could_roam = false;
   };
 
-  SlotPool(NodeMemory& memory, int local_index);
+  struct Room {
+    std::uint32_t level2_bytes;
+    int usable_cpus;  ///< By all ranks of the node together.
+  };
+
+  SlotPool(NodeMemory& memory, int local_index, Room room);
 
   /// A slot that this rank has read lately, for a message with one reader.
   std::optional<Lease> take_warm(std::size_t bytes);

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "algorithms/algorithm.hpp"
-#include "topology/machine.hpp"
+#include "topology/surroundings.hpp"
 #include "trial.hpp"
 
 namespace tutti::test {
@@ -39,7 +39,7 @@ TEST(Collectives, AreRightThroughTheShortPathsTree) {
 }
 
 TEST(Collectives, AreRightBeyondTheCaches) {
-  const std::size_t elements = Machine().caches().level3 / sizeof(std::uint32_t) + 1001;
+  const std::size_t elements = Surroundings().caches.level3 / sizeof(std::uint32_t) + 1001;
   if (elements > 1 << 24) GTEST_SKIP() << "the last-level cache is too large";
   run_threads(2, [&](Communicator& comm) {
     for (const Collective kind : {Collective::bcast, Collective::gather})

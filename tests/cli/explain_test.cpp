@@ -44,7 +44,7 @@ TEST(Explain, ChecksEveryAlgorithmOnEachOfItsCollectives) {
 TEST(Explain, PrintsTheScheduleThatAJobWouldRun) {
   const std::vector<Place> places = {{0, 0, 0}, {0, 0, 0}, {1, 0, 0}, {1, 0, 0}, {2, 0, 0}, {2, 0, 0}};
   CostModel model;
-  model.caches = Machine().caches();
+  model.caches = Surroundings().caches;
   Group group({0, 1, 2, 3, 4, 5}, 3, places);
   for (std::uint64_t bytes = 4; bytes < 1 << 22; bytes += bytes / 40 * 4 + 4) {
     const Call call = {.signature = {.bytes = bytes, .collective = Collective::allreduce, .type = Type::float32},
