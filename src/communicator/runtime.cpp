@@ -56,6 +56,7 @@ Runtime::Runtime(Fabric& fabric, Settings settings, Conditions conditions)
   manners.helper = helper_style(fabric, census.usable_cpus);
   // Until a buffer is half as long again as the share, enough of it stays in the cache to outweigh streamed stores.
   manners.cached_bytes = census.cache_share * 3 / 2;
+  manners.single_copy = settings_.single_copy;
   manners.tallies_wire = settings_.report;
   manners.timeout_seconds = settings_.timeout_seconds;
   manners.host_progress = [&fabric] { fabric.progress(); };

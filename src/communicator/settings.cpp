@@ -194,6 +194,9 @@ constexpr Setting kTable[] = {
      [](Settings& s, std::string_view text) { s.preferences.network = shape(text); }},
     {"node-shapes", "SHAPE[,SHAPE,SHAPE]", "Force the trees within a cache, a socket and a node", set_node_shapes},
     {"segment", "BYTES", "Force the size of the segments in which data moves, from 64 to 64K", set_segment},
+    {"single-copy", "",
+     "Force on or off the copying of long blocks straight from their senders' memory, by process_vm_readv",
+     [](Settings& s, std::string_view text) { s.single_copy = flag(text); }},
     {"node-map", "NODE[.SOCKET.CACHE],...", "For tests: pretend that rank i runs at entry i, the list repeating",
      set_node_map},
 };

@@ -26,6 +26,8 @@ struct Settings {
   double timeout_seconds = 0;
   bool offload = false;
   int offload_cores = 0;
+  /// See Manners.
+  std::optional<bool> single_copy;
   bool gpu = false;
   std::uint64_t gpu_pool_bytes = 128 << 20;
   /// Whether the host MPI takes device pointers. By default it is asked.

@@ -20,7 +20,7 @@ Engine::Engine(std::unique_ptr<ShmTransport> node, std::unique_ptr<DirectTranspo
     : node_(std::move(node)),
       network_(std::move(network)),
       manners_(std::move(manners)),
-      runner_(node_.get(), network_.get(), manners_.cached_bytes),
+      runner_(node_.get(), network_.get(), manners_.cached_bytes, manners_.single_copy),
       buckets_(kBuckets) {
   if (manners_.tallies_wire) runner_.wire_tally.emplace();
 }
@@ -262,6 +262,7 @@ void Engine::settle(Operation& operation) {
   if (operation.uses_network_) --network_operations_;
   busy_.store(!running_.empty(), std::memory_order_relaxed);
   operation.running_ = false;
+  Runner::finish(operation);
   if (!operation.on_over_) return operation.over_.store(true, std::memory_order_release);
   due_.push_back(&operation);
   has_due_.store(true, std::memory_order_relaxed);

@@ -26,6 +26,8 @@ struct Manners {
   bool concurrent = false;
   /// Buffers from this length on would not stay in the last-level cache.
   std::uint64_t cached_bytes = ~std::uint64_t{0};
+  /// Whether readers take long messages from their senders' memory. By default, where that is found to be faster.
+  std::optional<bool> single_copy;
   /// Whether to keep a WireTally.
   bool tallies_wire = false;
   double timeout_seconds = 0;  ///< None if zero.

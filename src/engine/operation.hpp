@@ -8,8 +8,10 @@
 
 #include "engine/buffers.hpp"
 #include "engine/context.hpp"
+#include "engine/offer_tuner.hpp"
 #include "engine/watch.hpp"
 #include "transport/buffer_pool.hpp"
+#include "transport/offer.hpp"
 
 namespace tutti {
 
@@ -38,8 +40,9 @@ struct Cursor {
     std::uint32_t granted = 0;  ///< The sender has credit for them.
     std::uint16_t channel = 0;
     bool queued = false, starved = false;
-    bool asked = false;   ///< The peers have been asked whether they have started.
-    bool splits = false;  ///< The next segment may go to only some of the peers.
+    bool asked = false;    ///< The peers have been asked whether they have started.
+    bool splits = false;   ///< The next segment may go to only some of the peers.
+    bool offered = false;  ///< There is an offer, which the receiver has yet to answer.
   };
 
   Operation* operation;
@@ -52,6 +55,7 @@ struct Cursor {
   Held* ring;
   Progress at;
   Cursor* next;  ///< In the queue that holds it.
+  Offer offer;
 
   [[nodiscard]] Held& held(std::uint32_t segment) const { return ring[segment & (window - 1)]; }
   [[nodiscard]] bool is_finished() const { return at.done == step->segments; }
@@ -98,6 +102,13 @@ class Operation {
   friend class Engine;
   friend class Runner;
 
+  /// A run that is being timed.
+  struct Trial {
+    OfferTuner* tuner = nullptr;
+    bool offered = false;
+    Watch::Clock::time_point since;
+  };
+
   std::shared_ptr<const Schedule> laid_out_;  // The schedule that the tables are for.
   std::vector<Cursor> cursors_;
   std::vector<Cursor::Held> held_;
@@ -106,6 +117,8 @@ class Operation {
   std::uint32_t pending_ = 0;              // Unfinished steps, and notes that have yet to leave.
   bool streams_output_ = false;            // It would fill the caches.
   bool uses_network_ = false, failed_ = false, running_ = false;
+  std::uint64_t offerable_bytes_ = 0;
+  Trial trial_;
   std::function<void()> on_over_;
   Watch watch_;                        // For a caller that waits by testing.
   Watch::Clock::time_point launched_;  // If it is long and nobody has yet waited for it.

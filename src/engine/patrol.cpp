@@ -159,7 +159,7 @@ bool Engine::is_spent(const Note& note, const std::byte* payload) {
   }
   if (!dispute && finished && note.kind == Note::Kind::query && running == nullptr)
     tell(context, note.from, Note::Kind::gone, envelope, {});
-  if (!dispute && finished && note.kind == Note::Kind::data && running == nullptr)
+  if (!dispute && finished && (note.kind == Note::Kind::data || note.kind == Note::Kind::offer) && running == nullptr)
     dispute = {Dispute::Kind::lengths,
                envelope.sequence,
                {note.from, context.members().me},

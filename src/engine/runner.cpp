@@ -59,6 +59,7 @@ void Runner::make_tables(Operation& operation) {
   // The input takes room in the caches too, but a short output still fits beside the end of a long input.
   operation.streams_output_ = final_bytes + std::min(final_bytes, copied_bytes) >= cached_bytes_;
   for (Cursor& cursor : operation.cursors_) cursor.cold &= copied_bytes >= cached_bytes_;
+  find_offers(operation);
   if (operation.held_.size() < held) operation.held_.resize(held);
   held = 0;
   for (Cursor& cursor : operation.cursors_) cursor.ring = &operation.held_[std::exchange(held, held + cursor.window)];
@@ -79,6 +80,7 @@ void Runner::make_tables(Operation& operation) {
       wake(cursor);
     }
   }
+  if (operation.offerable_bytes_ > 0) make_offers(operation);
 }
 
 std::span<Outlet> Runner::outlets_of(const Cursor& cursor) {
@@ -104,7 +106,7 @@ Note Runner::note_of(const Cursor& cursor, Note::Kind kind, std::uint32_t number
 [[gnu::hot]] std::optional<Dispute> Runner::accept(Operation& operation, const Parcel& parcel) {
   const Note& note = parcel.note;
   const Schedule& schedule = *operation.schedule;
-  const bool from_sender = note.kind != Note::Kind::credit;
+  const bool from_sender = note.kind != Note::Kind::credit && note.kind != Note::Kind::taken;
   // A prelude may end with a credit, or a request for one, still on its way.
   if (note.tag >= Operation::kPreludeTag && !operation.sequel) [[unlikely]]
     return std::nullopt;
@@ -141,6 +143,10 @@ Note Runner::note_of(const Cursor& cursor, Note::Kind kind, std::uint32_t number
     at_once ? receive(cursor) : wake(cursor);
   } else if (note.kind == Note::Kind::ask) {
     grant(cursor, true);
+  } else if (note.kind == Note::Kind::offer) {
+    accept_offer(cursor, parcel.data);
+  } else if (note.kind == Note::Kind::taken) {
+    end_offer(cursor, note.number);
   } else {
     Outlet& outlet = operation.outlets_[port->index];
     outlet = {outlet.sent, std::max(outlet.credit, note.number), static_cast<std::uint16_t>(note.extra), true};
@@ -173,6 +179,7 @@ void Runner::abandon(Operation& operation) {
   for (Queue& queue : queues_[operation.uses_network_].ready) queue.remove_if(own);
   for (Queue& queue : queues_[operation.uses_network_].starved) queue.remove_if(own);
   for (Cursor& cursor : operation.cursors_) {
+    if (cursor.at.offered) cursor.offer.withdraw();
     if (cursor.at.channel != 0) network_->close_channel(std::exchange(cursor.at.channel, 0));
     for (std::uint32_t segment = 0; segment < cursor.window; ++segment) {
       // The network may still read what it was given to send.
@@ -186,7 +193,9 @@ void Runner::abandon(Operation& operation) {
   if (cursor.at.queued || cursor.at.starved || cursor.is_finished()) return;
   cursor.at.queued = true;
   is_idle_ = false;
-  queues_[cursor.operation->uses_network_].ready[cursor.priority].push(cursor);
+  queues_[cursor.operation->uses_network_]
+      .ready[cursor.at.offered ? std::uint8_t{Step::kFeedsPeer} : cursor.priority]
+      .push(cursor);
 }
 
 void Runner::starve(Cursor& cursor) {
@@ -244,6 +253,8 @@ Operation* Runner::step_starved(Queues& queues) {
       bool has_slot = true;
       if (step.action == Action::compute) {
         compute(*cursor);
+      } else if (cursor->at.offered) {
+        if (step.action == Action::receive) take_offered(*cursor);
       } else if (step.action == Action::receive) {
         cursor->direct ? receive_direct(*cursor) : receive(*cursor);
       } else if (cursor->direct) {
@@ -307,7 +318,6 @@ std::vector<Rank> Runner::awaited(const Operation& operation) {
 std::vector<Rank> Runner::unreached(const Operation& operation) {
   std::vector<Rank> ranks;
   for (const Cursor& cursor : operation.cursors_) {
-    if (cursor.step->action != Action::send) continue;
     const auto peers = operation.schedule->peers_of(*cursor.step);
     for (std::size_t i = 0; i < peers.size(); ++i)
       if (cursor.transport->is_sending(&cursor, destinations_of(cursor)[i].process)) ranks.push_back(peers[i].rank);

@@ -6,7 +6,9 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "engine/operation.hpp"
@@ -18,8 +20,9 @@ class Runner {
  public:
   /// Either transport may be null if no peer needs it.
   /// An output that reaches `cached_bytes` together with its input is written past the caches.
-  Runner(Transport* node, DirectTransport* network, std::uint64_t cached_bytes)
-      : node_(node), network_(network), cached_bytes_(cached_bytes) {}
+  /// If `single_copy` is set, it decides whether long messages are offered; see offers.cpp.
+  Runner(Transport* node, DirectTransport* network, std::uint64_t cached_bytes, std::optional<bool> single_copy)
+      : node_(node), network_(network), cached_bytes_(cached_bytes), single_copy_(single_copy) {}
 
   /// Makes the tables for the operation's schedule, unless it has them. Comes before `start`.
   void lay_out(Operation& operation) {
@@ -30,6 +33,11 @@ class Runner {
   std::optional<Dispute> accept(Operation& operation, const Parcel& parcel);
   /// A transfer is over. Returns its operation, unless that has been abandoned.
   Operation* complete(Ticket ticket);
+  /// The operation has ended.
+  static void finish(Operation& operation) {
+    if (operation.trial_.tuner != nullptr) [[unlikely]]
+      report_trial(operation);
+  }
   /// Drops all that the operation has queued or holds.
   void abandon(Operation& operation);
 
@@ -97,6 +105,9 @@ class Runner {
     std::uint32_t sent = 0, received = 0;
   };
 
+  /// A collective, its ranks, and the binary digits of the bytes that a rank could offer in it.
+  using OfferKind = std::tuple<Collective, int, int>;
+
   Tally& tally_of(Process process) {
     if (process >= std::ssize(tallies_)) [[unlikely]]
       tallies_.resize(process + 1);
@@ -138,9 +149,22 @@ class Runner {
   void let_go(Cursor& cursor, Cursor::Held& held);
   void free_segment(Cursor& cursor);
 
+  // In offers.cpp.
+  void find_offers(Operation& operation) const;
+  void make_offers(Operation& operation);
+  static void report_trial(Operation& operation);
+  void accept_offer(Cursor& cursor, const std::byte* payload);
+  void take_offered(Cursor& cursor);
+  void answer_offer(Cursor& cursor);
+  void end_offer(Cursor& cursor, std::uint32_t taken);
+  /// The segments before this one have moved without a slot.
+  void skip_to(Cursor& cursor, std::uint32_t segment);
+
   Transport* node_;
   DirectTransport* network_;
   std::uint64_t cached_bytes_;
+  std::optional<bool> single_copy_;
+  bool may_take_ = true;
   BufferPool pool_;
   std::array<Queues, 2> queues_;  // Of the operations without and with the network.
   std::vector<Term> terms_;
@@ -148,6 +172,7 @@ class Runner {
   std::vector<Destination> group_;
   std::vector<Cursor::Held*> timed_;
   std::vector<Tally> tallies_;
+  std::map<OfferKind, OfferTuner> offer_tuners_;
   bool took_long_ = false;
   bool is_idle_ = true;              // If set, every queue is empty.
   std::atomic<unsigned> moves_ = 0;  // Changes under the engine's lock.

@@ -1,5 +1,6 @@
 tutti_layer(transport
-  SOURCES network_transport.cpp node_memory.cpp shared_file.cpp shm_transport.cpp slot_pool.cpp spin.cpp store_tuner.cpp
+  SOURCES network_transport.cpp node_memory.cpp offer.cpp shared_file.cpp shm_transport.cpp slot_pool.cpp spin.cpp
+          store_tuner.cpp
   USES tutti_schedule Threads::Threads)
 
 # From this layer up. GCC would clear a structure with `rep stos`, which takes a tenth of a short call to start.

@@ -26,6 +26,8 @@ struct Note {
     data,    ///< From process `number`: the next segment of a message of `length` exact bytes.
     credit,  ///< The receiver has started, and has room for the segments below `number`.
     ask,     ///< The sender wants a credit, as proof that the receiver has started.
+    offer,   ///< In place of the first segment: the payload is an Offer of them all.
+    taken,   ///< Its answer: the receiver has the segments below `number`, and room for a window more.
     // The rest are for a call, not for a step, and come from process `number` to rank `tag`.
     query,      ///< The sender has waited long, and wants its envelope checked.
     gone,       ///< An answer: the call is over at the sender, which has sent `length` segments to the asker in all.

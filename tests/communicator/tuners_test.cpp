@@ -1,6 +1,7 @@
 // The choice of stores follows made-up costs, as those change.
 #include <gtest/gtest.h>
 
+#include "engine/offer_tuner.hpp"
 #include "engine/sheet_tuner.hpp"
 #include "transport/store_tuner.hpp"
 
@@ -23,6 +24,32 @@ TEST(SheetTuner, MostlyUsesTheCheaperStoreOfEachSize) {
     }
     EXPECT_GT(right, kCounted * 98 / 100);
   }
+}
+
+TEST(OfferTuner, MostlyTakesTheCheaperWayThoughRanksComeLate) {
+  OfferTuner tuner;
+  for (const auto& [with_slots, with_offers] : {std::pair(1.0, 0.8), {0.5, 0.8}, {0.5, 20.0}, {3.0, 1.0}}) {
+    double spent = 0;
+    for (int call = 0; call < kSettling + kCounted; ++call) {
+      const bool offered = tuner.next();
+      const double cost = offered ? with_offers : with_slots;
+      tuner.report(offered, cost + (call % 5 == 0 ? 10 : 0));
+      spent += call >= kSettling ? cost : 0;
+    }
+    EXPECT_LT(spent, 1.015 * kCounted * std::min(with_slots, with_offers));
+  }
+}
+
+TEST(OfferTuner, BringsTwoRanksToOfferThoughNeitherGainsAlone) {
+  OfferTuner ranks[2];
+  int both = 0;
+  for (int call = 0; call < kCounted; ++call) {
+    const bool offered[] = {ranks[0].next(), ranks[1].next()};
+    const double cost = offered[0] != offered[1] ? 1.3 : offered[0] ? 0.8 : 1.0;
+    for (const int rank : {0, 1}) ranks[rank].report(offered[rank], cost + 0.03 * rank);
+    both += offered[0] && offered[1] ? 1 : 0;
+  }
+  EXPECT_GT(both, kCounted * 98 / 100);
 }
 
 TEST(StoreTuner, MostlyUsesTheCheapestStore) {

@@ -17,6 +17,11 @@ def test_semantics_and_properties(mpi, on_layout):
     on_layout("taken_by_tutti", "properties", *SEMANTICS, flags=["--offload"] if mpi.mpi == "mpich" else [])
 
 
+@pytest.mark.parametrize("layout", ["0,0", "0,0,0"])
+def test_long_blocks_that_are_copied_once(on_layout):
+    on_layout("movement", flags=["--single-copy"])
+
+
 def test_one_rank(mpi):
     assert mpi.cases(1, "properties", *SEMANTICS, flags=["--report"]).taken.keys() >= COLLECTIVES
 

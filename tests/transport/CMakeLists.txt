@@ -1,1 +1,1 @@
-tutti_test(transport SOURCES network_transport_test.cpp USES tutti_transport)
+tutti_test(transport SOURCES network_transport_test.cpp offer_test.cpp USES tutti_transport)

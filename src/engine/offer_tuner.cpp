@@ -1,0 +1,56 @@
+#include "engine/offer_tuner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace tutti {
+namespace {
+
+/// The other way must be this much cheaper to win.
+constexpr double kMargin = 0.94;
+/// A trial ends at its first call if that takes this many times as long.
+constexpr double kHopeless = 1.8;
+/// The share of the time that lost trials may take.
+constexpr double kTrialShare = 0.004;
+/// If the usual way's time changes by this factor, the cores may have moved, and the next trial comes sooner.
+constexpr double kDrift = 1.25;
+constexpr std::uint64_t kFewestRounds = 4, kMostRounds = 256, kSooner = 8;
+
+}  // namespace
+
+bool OfferTuner::next() {
+  const std::uint64_t place = calls_ % kRoundCalls;
+  if (place == 0) end_round();
+  if (place == kRoundCalls - kTrialCalls) in_trial_ = is_trial_due();
+  if (least_[!offers_] > kHopeless * least_[offers_]) in_trial_ = false;
+  ++calls_;
+  return offers_ != in_trial_;
+}
+
+void OfferTuner::report(bool offered, double nanoseconds_per_byte) {
+  double& least = least_[offered];
+  if (offered != offers_ && !in_trial_) return;  // It has outlasted its round.
+  if (least == 0 || nanoseconds_per_byte < least) least = nanoseconds_per_byte;
+}
+
+bool OfferTuner::is_trial_due() const {
+  const double usual = least_[offers_];
+  const bool drifted = usual > kDrift * at_last_trial_ || kDrift * usual < at_last_trial_;
+  return usual > 0 &&
+         calls_ / kRoundCalls % (drifted ? std::max<std::uint64_t>(interval_ / kSooner, 1) : interval_) == 0;
+}
+
+void OfferTuner::end_round() {
+  const double usual = least_[offers_], other = least_[!offers_];
+  least_ = {};
+  in_trial_ = false;
+  if (other == 0) return;
+  if (other < kMargin * usual) offers_ = !offers_;
+  at_last_trial_ = other < kMargin * usual ? other : usual;
+  const double ratio = other / usual, lost_calls = (ratio > kHopeless ? 1 : kTrialCalls) * (ratio - 1);
+  const double rounds = std::clamp<double>(lost_calls / kTrialShare / kRoundCalls, kFewestRounds, kMostRounds);
+  interval_ = std::bit_ceil(static_cast<std::uint64_t>(rounds));
+}
+
+}  // namespace tutti
