@@ -29,6 +29,12 @@ struct Program {
   }
 };
 
+/// A program with an operation that has its tables, ready to run again.
+struct Ready {
+  std::shared_ptr<const Program> program;
+  std::unique_ptr<Operation> operation;
+};
+
 class Group {
  public:
   /// `places` are those of all processes.
@@ -51,11 +57,10 @@ class Group {
   /// Thread-safe. See longest_combined_block, which this asks once.
   std::uint32_t longest_cell(const CostModel& model, const Preferences& preferences);
 
-  /// Thread-safe. A short-lived team leaves its operation to the next, which most likely makes the same call and so
-  /// finds the tables ready.
-  std::unique_ptr<Operation> swap_spare(std::unique_ptr<Operation> operation) {
+  /// Thread-safe. A short-lived team leaves its first call to the next, which most likely makes the same.
+  Ready swap_spare(Ready ready) {
     const std::lock_guard hold(lock_);
-    return std::exchange(spare_, std::move(operation));
+    return std::exchange(spare_, std::move(ready));
   }
 
  private:
@@ -66,7 +71,7 @@ class Group {
   Layout layout_;
   Plans plans_;
   SpinLock lock_;
-  std::unique_ptr<Operation> spare_;
+  Ready spare_;
   std::optional<std::uint32_t> longest_cell_;
   std::map<Signature::Words, Choice> choices_;
   std::list<std::pair<std::uint64_t, std::shared_ptr<const Program>>> programs_;  // Latest first, each with its hash.

@@ -38,7 +38,7 @@ void ShortQueue::run(const QueuedCall& queued) {
   (path_.*kHalves[static_cast<int>(queued.call.signature.collective)])(queued.call, queued.buffers);
 }
 
-bool ShortQueue::add(Operation& operation) {
+[[gnu::hot]] bool ShortQueue::add(Operation& operation) {
   auto& queued = static_cast<QueuedCall&>(operation);  // NOLINT(*-static-cast-downcast)
   queued.behind = nullptr;
   (first_ == nullptr ? first_ : last_->behind) = &queued;
@@ -57,7 +57,7 @@ std::optional<Rank> ShortQueue::find_late_reader() {
   return exchange_.find_late_reader(signature.bytes * (block_each ? group_.members().size() - 1 : 1));
 }
 
-void ShortQueue::post_what_fits() {
+[[gnu::hot]] void ShortQueue::post_what_fits() {
   for (; unposted_ != nullptr && posted_ - finished_ < kMostAhead && !find_late_reader(); ++posted_) {
     run<ShortPath::Half::post>(*unposted_);
     unposted_->lacked_room = exchange_.lacked_room();
@@ -65,7 +65,7 @@ void ShortQueue::post_what_fits() {
   }
 }
 
-Shortcut::Exit ShortQueue::advance() {
+[[gnu::hot]] Shortcut::Exit ShortQueue::advance() {
   if (unposted_ != nullptr) post_what_fits();
   if (first_ == unposted_) return {};
   QueuedCall& queued = *first_;

@@ -26,10 +26,10 @@ Team::~Team() {
   }
   runtime_.engine().close(context_, std::uncaught_exceptions() > 0 && !context_.has_failed());
   if (context_.has_failed()) leave_missed_boards();
-  if (recent_[0].operation) group_->swap_spare(std::move(recent_[0].operation));
+  if (recent_[0].operation) group_->swap_spare(std::move(recent_[0]));
 }
 
-void Team::end_call() {
+[[gnu::hot]] void Team::end_call() {
   context_.end();
   if (context_.sequence() >= kCallsBeforeBoard && std::exchange(wants_seat_, false)) take_seat();
 }
@@ -66,7 +66,7 @@ Exchange Team::exchange_at(std::shared_ptr<Seat[]> board) {
           std::move(board),  runtime_.desks(), runtime_.local_indices(context_.members())};
 }
 
-ShortQueue* Team::queue_for(const Signature& signature) {
+[[gnu::hot]] ShortQueue* Team::queue_for(const Signature& signature) {
   if (!queue_) [[unlikely]] {
     if (context_.sequence() < kCallsBeforeBoard || signature.bytes > Exchange::kMostBytesForOne) return nullptr;
     const Preferences& preferences = runtime_.settings().preferences;
@@ -89,7 +89,7 @@ void Team::run(const Call& call, const Buffers& buffers) {
   (this->*kRunners[static_cast<int>(call.signature.collective)])(call, buffers);
 }
 
-void Team::prepare(Pending& pending, const Call& call, const Buffers& buffers) {
+[[gnu::hot]] void Team::prepare(Pending& pending, const Call& call, const Buffers& buffers) {
   check();
   pending.operation_->call = call;
   pending.operation_->buffers = buffers;
@@ -110,7 +110,7 @@ void Team::prepare(Pending& pending, const Call& call, const Buffers& buffers) {
   if (!pending.manifest_ && !is_empty(call.signature.collective, call.signature.bytes)) pending.find_schedule();
 }
 
-void Pending::find_schedule() {
+[[gnu::hot]] void Pending::find_schedule() {
   const Call& call = operation_->call;
   if (group_ != team_->group_ || !program_->serves(call)) {
     program_ = team_->group_->program(call, team_->runtime_.model(), team_->runtime_.settings().preferences);
@@ -119,7 +119,7 @@ void Pending::find_schedule() {
   if (operation_->schedule.get() != &program_->schedule) operation_->schedule = {program_, &program_->schedule};
 }
 
-void Pending::start() {
+[[gnu::hot]] void Pending::start() {
   Context& context = team_->context_;
   team_->check();
   const Signature& signature = operation_->call.signature;
@@ -129,7 +129,7 @@ void Pending::start() {
   context.begin(signature);
   if (moves) {
     operation_->context = &context;
-    context.address(operation_->envelope, signature);
+    context.address(operation_->envelope);
     if (manifest_) manifest_->arm(*operation_);
     team_->runtime_.engine().launch(*operation_);
   }
@@ -138,7 +138,7 @@ void Pending::start() {
 
 bool Pending::test() { return team_->runtime_.engine().test(*operation_); }
 
-void Pending::wait() {
+[[gnu::hot]] void Pending::wait() {
   Engine& engine = team_->runtime_.engine();
   if (queue_ != nullptr && !is_over()) engine.hurry(*queue_, *operation_);
   engine.wait(*operation_);
@@ -146,7 +146,7 @@ void Pending::wait() {
 
 bool Pending::then(std::function<void()>& callback) { return team_->runtime_.engine().then(*operation_, callback); }
 
-void Pending::check() const {
+[[gnu::hot]] void Pending::check() const {
   if (operation_->has_failed()) throw Failure{team_->context_.dispute()};
 }
 
@@ -194,7 +194,6 @@ void Team::run_with_manifest(const Call& call, const Buffers& buffers) {
   if (!manifest_) {
     manifest_ = make_manifest();
     manifest_operation_ = std::make_unique<Operation>();
-    manifest_operation_->context = &context_;
   }
   manifest_->take(call, buffers);
   manifest_->arm(*manifest_operation_);
@@ -231,13 +230,13 @@ void Team::run_in_cells(const Call& call, const Buffers& buffers) {
 }
 
 [[gnu::hot]] void Team::run_schedule(const Call& call, const Buffers& buffers) {
-  auto recent = std::ranges::find_if(recent_, [&](const Recent& r) { return r.operation && r.program->serves(call); });
+  if (!recent_[0].operation) [[unlikely]]
+    recent_[0] = group_->swap_spare({});
+  auto recent = std::ranges::find_if(recent_, [&](const Ready& r) { return r.operation && r.program->serves(call); });
   if (recent == recent_.end()) {
     recent = recent_.begin() + next_recent_++ % recent_.size();
     recent->program = group_->program(call, runtime_.model(), runtime_.settings().preferences);
-    if (!recent->operation) recent->operation = group_->swap_spare(nullptr);
     if (!recent->operation) recent->operation = std::make_unique<Operation>();
-    recent->operation->context = &context_;
     recent->operation->schedule = {recent->program, &recent->program->schedule};
   }
   recent->operation->buffers = buffers;
@@ -245,7 +244,8 @@ void Team::run_in_cells(const Call& call, const Buffers& buffers) {
 }
 
 [[gnu::hot]] void Team::complete(std::unique_ptr<Operation>& operation) {
-  operation->envelope = context_.envelope();
+  operation->context = &context_;
+  context_.address(operation->envelope);
   runtime_.engine().start(*operation);
   runtime_.engine().wait(*operation);
   if (!operation->has_failed()) return;

@@ -123,12 +123,7 @@ class Team : public std::enable_shared_from_this<Team> {
   Runtime& runtime_;
   std::shared_ptr<Group> group_;
 
-  /// The latest few calls, ready to run again.
-  struct Recent {
-    std::shared_ptr<const Program> program;
-    std::unique_ptr<Operation> operation;
-  };
-  std::array<Recent, 4> recent_;
+  std::array<Ready, 4> recent_;  // The latest few calls.
   unsigned next_recent_ = 0;
   std::optional<std::unique_ptr<Cells>> cells_;  // Null where they would not pay.
   std::unique_ptr<Manifest> manifest_;

@@ -66,7 +66,7 @@ void Engine::note_wait(Operation& operation) {
     waits_at_once_.store(Watch::Clock::now() - launched < kAtOnce, std::memory_order_relaxed);
 }
 
-void Engine::enter_shortcut(Operation& operation) {
+[[gnu::hot]] void Engine::enter_shortcut(Operation& operation) {
   // The tables of an earlier run must not be taken for this one's.
   operation.laid_out_.reset();
   operation.cursors_.clear();
@@ -84,7 +84,7 @@ void Engine::leave_shortcut(Operation& operation) {
   shortcuts_.pop_back();
 }
 
-bool Engine::advance(Shortcut& shortcut) {
+[[gnu::hot]] bool Engine::advance(Shortcut& shortcut) {
   const auto [operation, done] = shortcut.advance();
   if (operation == nullptr) return false;
   runner_.count_move();
@@ -101,7 +101,7 @@ bool Engine::advance_shortcuts() {
   return happened;
 }
 
-void Engine::hurry(Shortcut& shortcut, const Operation& operation) {
+[[gnu::hot]] void Engine::hurry(Shortcut& shortcut, const Operation& operation) {
   {
     const Guard guard(*this);
     // A look costs more than a pause, so fewer of them take the same time.

@@ -28,8 +28,10 @@ std::optional<Dispute> compare(Rank peer, const Envelope& theirs, Rank me, const
                  {theirs.signature, mine.signature}};
 }
 
-[[gnu::hot]] Envelope Context::envelope() const {
-  return *read_entry(journal_, id_, static_cast<std::uint32_t>(sequence_));
+Envelope Context::envelope() const {
+  Envelope current{};
+  address(current);
+  return current;
 }
 
 void Context::sit_at(std::shared_ptr<Seat[]> board) {

@@ -79,11 +79,13 @@ class Context {
   [[nodiscard]] std::uint32_t digest() const { return static_cast<std::uint32_t>(digest_ >> 32); }
   [[nodiscard]] Mark mark() const { return sequence_ << 32 | digest_ >> 32; }
   /// Of the current call. In place, since a copy would have to wait for the stores that made it.
-  void address(Envelope& envelope, const Signature& signature) const {
+  void address(Envelope& envelope) const {
+    const JournalEntry& entry = entry_for(journal_, sequence_);
     envelope.context = id_;
     envelope.sequence = static_cast<std::uint32_t>(sequence_);
     envelope.digest = digest();
-    envelope.signature = signature;
+    envelope.signature = Signature::from(
+        {entry.signature[0].load(std::memory_order_relaxed), entry.signature[1].load(std::memory_order_relaxed)});
   }
   [[nodiscard]] Envelope envelope() const;
 

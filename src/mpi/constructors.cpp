@@ -24,8 +24,7 @@ std::vector<Process> processes_of(MPI_Comm comm) {
               MPI_INT, comm);
     return processes;
   }
-  std::vector<int> ranks(size);
-  std::ranges::iota(ranks, 0);
+  const std::vector<Process>& ranks = job->runtime->world()->members().processes;  // They count up from 0.
   MPI_Group group = MPI_GROUP_NULL;
   PMPI_Comm_group(comm, &group);
   PMPI_Group_translate_ranks(group, size, ranks.data(), job->world_group, processes.data());

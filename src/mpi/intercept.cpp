@@ -70,18 +70,15 @@ void keep_types(const Interception& call, Team& team, const Buffers& buffers, Re
     }
 }
 
-void launch(const Interception& call, Comm& comm, Translation& translation, Request& request) {
-  Team& team = *comm.team;
+void launch(const Interception& call, Team& team, Translation& translation, Request::Taken request,
+            std::uint64_t bytes) {
   if (call.request == nullptr) refuse(MPI_ERR_REQUEST, "the pointer for the request is null");
-  request.kind = call.kind;
-  request.form = call.form;
-  keep_types(call, team, translation.buffers, request);
+  request->bytes = bytes;
+  keep_types(call, team, translation.buffers, *request);
   if (translation.obstacles.any())
-    request.staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank())
+    request->staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank())
         .keep_types();
-  team.prepare(request.pending, translation.call, translation.buffers);
-  if (call.form == Form::nonblocking) request.start();
-  *call.request = request.handle;
+  *call.request = Request::launch(std::move(request), translation.call, translation.buffers);
 }
 
 /// Runs or starts the call unless the host must.
@@ -90,8 +87,7 @@ Route take(const Interception& call, Comm& comm, std::uint64_t& bytes) {
   Route route = job->routes[static_cast<int>(call.kind)];
   if (route == Route::tutti && call.form != Form::blocking && !team.has_background()) route = Route::thread_level;
   if (route == Route::tutti) {
-    const auto give_back = [](Request* request) { request->give_back(); };
-    std::unique_ptr<Request, decltype(give_back)> request(call.form == Form::blocking ? nullptr : &Request::take(comm));
+    Request::Taken request = call.form == Form::blocking ? nullptr : Request::take(comm);
     Translation translation;
     Tables& tables = request ? request->tables : comm.tables;
     call.translate(call.arguments, call.form, team.rank(), team.size(), tables, translation);
@@ -99,8 +95,7 @@ Route take(const Interception& call, Comm& comm, std::uint64_t& bytes) {
     if (route == Route::tutti) {
       compress(call, comm, translation, tables);
       if (job->report) bytes = bytes_of(translation.call, team.rank(), team.size());
-      request ? launch(call, comm, translation, *request) : run(call, comm, translation);
-      if (request) request.release()->bytes = bytes;
+      request ? launch(call, team, translation, std::move(request), bytes) : run(call, comm, translation);
       return route;
     }
   }

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "mpi/host.hpp"
-#include "mpi/job.hpp"
+#include "mpi/request.hpp"
 
 namespace tutti::mpi {
 
@@ -41,6 +41,12 @@ struct Wrapped;
 
 template <auto describe, class A, class... Parameters>
 struct Wrapped<describe, A (*)(Parameters...)> {
+  /// Null unless the collective may skip `intercept` there.
+  [[gnu::always_inline]] static Comm* find_direct(MPI_Comm handle) {
+    Comm* comm = comms->find_quickly(handle);
+    return comm != nullptr && (comm->direct >> static_cast<int>(A::kind) & 1) != 0 ? comm : nullptr;
+  }
+
   template <Name name>
   [[gnu::noinline]] static int blocking(Parameters... parameters) {
     const auto host = [=] { return call_host(name, parameters...); };
@@ -51,8 +57,7 @@ struct Wrapped<describe, A (*)(Parameters...)> {
   template <Name name>
   static int quick(Parameters... parameters) {
     const A arguments = describe(parameters...);
-    Comm* comm = comms->find_quickly(arguments.comm);
-    if (comm != nullptr && (comm->direct >> static_cast<int>(A::kind) & 1) != 0) [[likely]] {
+    if (Comm* comm = find_direct(arguments.comm)) [[likely]] {
       try {
         Team& team = *comm->team;
         Call call;
@@ -70,9 +75,32 @@ struct Wrapped<describe, A (*)(Parameters...)> {
   }
 
   template <Name name>
-  static int nonblocking(Parameters... parameters, MPI_Request* request) {
+  [[gnu::noinline]] static int nonblocking(Parameters... parameters, MPI_Request* request) {
     const auto host = [=] { return call_host(name, parameters..., request); };
     return intercept(describe(parameters...), Form::nonblocking, request, std::cref(host));
+  }
+
+  /// The same, but straight into the communicator's spare request. Only for even blocks, of which a quick translation
+  /// takes none that needs its datatype kept.
+  template <Name name>
+  [[gnu::hot]] static int quick_start(Parameters... parameters, MPI_Request* request) {
+    const A arguments = describe(parameters...);
+    Comm* comm = find_direct(arguments.comm);
+    if (comm != nullptr && comm->spare != nullptr && request != nullptr) [[likely]] {
+      try {
+        const Team& team = *comm->team;
+        Call call;
+        Buffers buffers;
+        if (!translate<true>(arguments, Form::nonblocking, team.rank(), team.size(), comm->spare->tables, call, buffers)
+                 .any()) [[likely]] {
+          *request = Request::launch(Request::take(*comm), call, buffers);
+          return MPI_SUCCESS;
+        }
+      } catch (...) {
+        return raise_current(arguments.comm, A::kind, Form::nonblocking);
+      }
+    }
+    return nonblocking<name>(parameters..., request);
   }
 
   template <Name name>
@@ -81,8 +109,7 @@ struct Wrapped<describe, A (*)(Parameters...)> {
     return intercept(describe(parameters...), Form::persistent, request, std::cref(host));
   }
 
-  /// The three forms' names are `step` apart. Only the plain blocking form is made quick: it is the one whose latency
-  /// programs feel.
+  /// The three forms' names are `step` apart. Only the forms whose latency programs feel are made quick.
   template <Name first, int step, bool is_plain>
   static void add(Wrappers wrappers) {
     constexpr auto second = static_cast<Name>(static_cast<int>(first) + step),
@@ -91,7 +118,10 @@ struct Wrapped<describe, A (*)(Parameters...)> {
       wrappers.add(first, quick<first>);
     else
       wrappers.add(first, blocking<first>);
-    wrappers.add(second, nonblocking<second>);
+    if constexpr (is_plain && !has_private_lengths(A::kind) && A::kind != Collective::allgatherv)
+      wrappers.add(second, quick_start<second>);
+    else
+      wrappers.add(second, nonblocking<second>);
     wrappers.add(third, persistent<third>);
   }
 };

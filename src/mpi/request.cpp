@@ -20,11 +20,19 @@ void count_held(int change) {
 
 }  // namespace
 
-Request& Request::take(Comm& comm) {
-  if (comm.spare != nullptr) return count_held(1), *std::exchange(comm.spare, nullptr);
+[[gnu::hot]] Request::Taken Request::take(Comm& comm) {
+  if (comm.spare != nullptr) return count_held(1), Taken(std::exchange(comm.spare, nullptr));
   Request& request = take_from_stock();
   request.comm = comm.shared_from_this();
-  return request;
+  return Taken(&request);
+}
+
+[[gnu::hot]] MPI_Request Request::launch(Taken request, const Call& call, const Buffers& buffers) {
+  request->kind = call.signature.collective;
+  request->form = call.signature.form;
+  request->comm->team->prepare(request->pending, call, buffers);
+  if (request->form == Form::nonblocking) request->start();
+  return request.release()->handle;
 }
 
 Request& Request::take_from_stock() {
@@ -49,11 +57,11 @@ Request& Request::take_from_stock() {
   return *fresh;
 }
 
-Request* Request::find(MPI_Request handle) {
+[[gnu::hot]] Request* Request::find(MPI_Request handle) {
   return crowded_out.load(std::memory_order_relaxed) ? requests->find(handle) : requests->find_quickly(handle);
 }
 
-void Request::give_back() {
+[[gnu::hot]] void Request::give_back() {
   active = false;
   staging.reset();
   types.clear();
@@ -64,7 +72,7 @@ void Request::give_back() {
 }
 
 void Request::drop_spare(Comm& comm) {
-  if (comm.spare != nullptr) take(comm).return_to_stock();
+  if (comm.spare != nullptr) take(comm).release()->return_to_stock();
 }
 
 void Request::return_to_stock() {
@@ -75,7 +83,7 @@ void Request::return_to_stock() {
   stock->idle.push_back(this);
 }
 
-void Request::start() {
+[[gnu::hot]] void Request::start() {
   try {
     if (staging) staging->load();
   } catch (...) {
@@ -87,7 +95,7 @@ void Request::start() {
   outcome.reset();
 }
 
-int Request::deliver() {
+[[gnu::hot]] int Request::deliver() {
   if (outcome) return *outcome;
   try {
     pending.check();
@@ -98,7 +106,7 @@ int Request::deliver() {
   }
 }
 
-int Request::finish(MPI_Request& programs_handle) {
+[[gnu::hot]] int Request::finish(MPI_Request& programs_handle) {
   const int result = deliver();
   active = false;
   if (form == Form::persistent) return result;

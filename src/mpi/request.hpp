@@ -12,8 +12,15 @@ namespace tutti::mpi {
 /// binding, and the host passes over it in an array. Requests are reused, handle and all.
 class Request {
  public:
+  struct GiveBack {
+    void operator()(Request* request) const { request->give_back(); }
+  };
+  using Taken = std::unique_ptr<Request, GiveBack>;
+
   /// An idle one, for a call on `comm`.
-  static Request& take(Comm& comm);
+  static Taken take(Comm& comm);
+  /// Readies it for a call, starts that unless it is persistent, and leaves it to the program.
+  static MPI_Request launch(Taken request, const Call& call, const Buffers& buffers);
   /// Null if the handle is not one of these.
   static Request* find(MPI_Request handle);
   /// Makes it idle again. It may stay with its communicator as the spare, so that the next call there takes no lock and

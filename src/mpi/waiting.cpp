@@ -25,7 +25,7 @@ bool is_hosts_alone(int count, const MPI_Request* handles) {
 
 Engine& engine() { return job->runtime->engine(); }
 
-void make_empty(const Request& request, MPI_Status* status) {
+[[gnu::hot]] void make_empty(const Request& request, MPI_Status* status) {
   int done = 0;
   MPI_Request inactive = request.handle;
   if (status != MPI_STATUS_IGNORE) call_host(Name::Test, &inactive, &done, status);
@@ -142,7 +142,7 @@ void wait_for(Request& request) {
   job->report->add_wait(request.kind, request.form, Report::Clock::now() - start);
 }
 
-int wait(MPI_Request* handle, MPI_Status* status) {
+[[gnu::hot]] int wait(MPI_Request* handle, MPI_Status* status) {
   if (Request* request = is_hosts_alone(1, handle) ? nullptr : active(*handle)) {
     wait_for(*request);
     return Tests<true>::end(*request, *handle, status);
