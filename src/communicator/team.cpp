@@ -230,8 +230,10 @@ void Team::run_in_cells(const Call& call, const Buffers& buffers) {
 }
 
 [[gnu::hot]] void Team::run_schedule(const Call& call, const Buffers& buffers) {
-  if (!recent_[0].operation) [[unlikely]]
+  if (!recent_[0].operation) [[unlikely]] {
     recent_[0] = group_->swap_spare({});
+    next_recent_ = recent_[0].operation && recent_[0].program->serves(call) ? 1 : 0;
+  }
   auto recent = std::ranges::find_if(recent_, [&](const Ready& r) { return r.operation && r.program->serves(call); });
   if (recent == recent_.end()) {
     recent = recent_.begin() + next_recent_++ % recent_.size();

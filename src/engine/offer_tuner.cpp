@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
+#include <utility>
 
 namespace tutti {
 namespace {
@@ -44,7 +44,11 @@ bool OfferTuner::is_trial_due() const {
 void OfferTuner::end_round() {
   const double usual = least_[offers_], other = least_[!offers_];
   least_ = {};
-  in_trial_ = false;
+  if (std::exchange(in_trial_, false) && other == 0) {
+    // The program has many calls in flight, and those of the trial will end too late to count.
+    interval_ = std::min(2 * interval_, kMostRounds);
+    at_last_trial_ = usual;
+  }
   if (other == 0) return;
   if (other < kMargin * usual) offers_ = !offers_;
   at_last_trial_ = other < kMargin * usual ? other : usual;

@@ -92,7 +92,8 @@ void Runner::take_offered(Cursor& cursor) {
   took_long_ = true;
   if (outcome == Offer::Outcome::forbidden) may_take_ = false;  // Each refusal may go into the system's log.
   if (outcome == Offer::Outcome::read) skip_to(cursor, end);
-  if (outcome != Offer::Outcome::read || cursor.is_finished()) answer_offer(cursor);
+  // The credit only shows the sender that the call is moving, or it might time out.
+  outcome == Offer::Outcome::read && !cursor.is_finished() ? grant(cursor, true) : answer_offer(cursor);
 }
 
 void Runner::answer_offer(Cursor& cursor) {
@@ -103,6 +104,9 @@ void Runner::answer_offer(Cursor& cursor) {
 }
 
 void Runner::end_offer(Cursor& cursor, std::uint32_t taken) {
+  // The answer may end the operation, of which nothing may then be left in a queue.
+  if (std::exchange(cursor.at.queued, false))
+    queues_[cursor.operation->uses_network_].ready[cursor.priority].remove_if([&](Cursor& c) { return &c == &cursor; });
   cursor.at.offered = false;
   outlets_of(cursor).front() = {.sent = taken, .credit = taken + cursor.window, .started = true};
   skip_to(cursor, taken);

@@ -43,8 +43,8 @@ class Runner {
 
   /// Whether a step that a peer waits for can run now.
   [[nodiscard]] bool has_urgent(bool network) const;
-  /// Does one segment of one step, and returns its operation; null if no step can run. Steps of operations that use
-  /// the network run only if `network` is set.
+  /// Does one segment of one step, or a piece of an offer, and returns its operation; null if no step can run. Steps of
+  /// operations that use the network run only if `network` is set.
   Operation* step(bool network) {
     took_long_ = false;
     return is_idle_ ? nullptr : step_queued(network);

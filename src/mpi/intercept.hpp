@@ -80,8 +80,8 @@ struct Wrapped<describe, A (*)(Parameters...)> {
     return intercept(describe(parameters...), Form::nonblocking, request, std::cref(host));
   }
 
-  /// The same, but straight into the communicator's spare request. Only for even blocks, of which a quick translation
-  /// takes none that needs its datatype kept.
+  /// The same, but straight into the communicator's spare request. Not for the v forms that move data, where a quick
+  /// translation lets through blocks whose datatypes must be kept.
   template <Name name>
   [[gnu::hot]] static int quick_start(Parameters... parameters, MPI_Request* request) {
     const A arguments = describe(parameters...);

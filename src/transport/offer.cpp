@@ -16,8 +16,11 @@ void Offer::make(const std::byte* data) {
   process_id_ = getpid();
 }
 
-// An exchange, so that no later store to the data is seen before it.
-void Offer::withdraw() { std::atomic_ref(seal_).exchange(0); }
+void Offer::withdraw() {
+  // The load cannot pass the store, and no later store to the data can pass the load.
+  std::atomic_ref(seal_).store(0);
+  static_cast<void>(std::atomic_ref(seal_).load());
+}
 
 Offer::Outcome Offer::read(std::uint64_t offset, std::span<std::byte> to) const {
   std::uint64_t seal = 0;

@@ -96,6 +96,26 @@ TEST(Offers, AreNotTakenOnceTheirSenderHasGivenUp) {
       kAlways);
 }
 
+// A probe takes in notes and runs no step, so it may end a call whose sends are still queued.
+TEST(Offers, MayBeAnsweredDuringAProbe) {
+  run_threads(
+      2,
+      [](Communicator& comm) {
+        const bool sends = comm.rank() == 0;
+        const std::vector<std::size_t> sent = {0, sends ? kLongBlock : 0}, received = {sends ? 0 : kLongBlock, 0};
+        for (int call = 0; call < 100; ++call) {
+          std::vector<int> in(sent[1], call), out(received[0]);
+          // After a wait at once, the next start does not wake the helper.
+          comm.start().alltoall(in, sent, out, received).wait();
+          Request request = comm.start().alltoall(in, sent, out, received);
+          for (int probes = 0; sends && probes < 3000; ++probes) ASSERT_FALSE(comm.probe());
+          request.wait();
+          EXPECT_TRUE(out == std::vector(out.size(), call));
+        }
+      },
+      kAlways);
+}
+
 TEST(Offers, OfAnotherLengthAreAnError) {
   for (const std::size_t expected : {std::size_t{0}, kLongBlock + 1})
     run_threads(

@@ -1,6 +1,8 @@
 // The choice of stores follows made-up costs, as those change.
 #include <gtest/gtest.h>
 
+#include <deque>
+
 #include "engine/offer_tuner.hpp"
 #include "engine/sheet_tuner.hpp"
 #include "transport/store_tuner.hpp"
@@ -38,6 +40,19 @@ TEST(OfferTuner, MostlyTakesTheCheaperWayThoughRanksComeLate) {
     }
     EXPECT_LT(spent, 1.015 * kCounted * std::min(with_slots, with_offers));
   }
+}
+
+TEST(OfferTuner, SeldomTriesWhereItsTrialsEndTooLate) {
+  OfferTuner tuner;
+  std::deque<bool> in_flight;
+  int offers = 0;
+  for (int call = 0; call < kCounted; ++call) {
+    offers += in_flight.emplace_back(tuner.next()) ? 1 : 0;
+    if (in_flight.size() < 5) continue;
+    tuner.report(in_flight.front(), 1);
+    in_flight.pop_front();
+  }
+  EXPECT_LT(offers, kCounted / 100);
 }
 
 TEST(OfferTuner, BringsTwoRanksToOfferThoughNeitherGainsAlone) {
