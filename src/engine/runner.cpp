@@ -193,9 +193,7 @@ void Runner::abandon(Operation& operation) {
   if (cursor.at.queued || cursor.at.starved || cursor.is_finished()) return;
   cursor.at.queued = true;
   is_idle_ = false;
-  // The sender of an offer waits until it is taken, so that does not go last.
-  const bool hurries = cursor.at.offered && cursor.priority == Step::kFinal;
-  queues_[cursor.operation->uses_network_].ready[hurries ? std::uint8_t{Step::kLocal} : cursor.priority].push(cursor);
+  queues_[cursor.operation->uses_network_].ready[cursor.priority].push(cursor);
 }
 
 void Runner::starve(Cursor& cursor) {
