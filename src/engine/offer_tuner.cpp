@@ -1,7 +1,7 @@
 #include "engine/offer_tuner.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <cmath>
 #include <utility>
 
 namespace tutti {
@@ -22,7 +22,7 @@ constexpr std::uint64_t kFewestRounds = 4, kMostRounds = 256, kSooner = 8;
 bool OfferTuner::next() {
   const std::uint64_t place = calls_ % kRoundCalls;
   if (place == 0) end_round();
-  if (place == kRoundCalls - kTrialCalls) in_trial_ = is_trial_due();
+  if (place == kRoundCalls - kTrialCalls) ++rounds_waited_, in_trial_ = is_trial_due();
   if (least_[!offers_] > kHopeless * least_[offers_]) in_trial_ = false;
   ++calls_;
   return offers_ != in_trial_;
@@ -37,8 +37,7 @@ void OfferTuner::report(bool offered, double nanoseconds_per_byte) {
 bool OfferTuner::is_trial_due() const {
   const double usual = least_[offers_];
   const bool drifted = usual > kDrift * at_last_trial_ || kDrift * usual < at_last_trial_;
-  return usual > 0 &&
-         calls_ / kRoundCalls % (drifted ? std::max<std::uint64_t>(interval_ / kSooner, 1) : interval_) == 0;
+  return usual > 0 && rounds_waited_ * (drifted ? kSooner : 1) >= interval_;
 }
 
 void OfferTuner::end_round() {
@@ -48,13 +47,15 @@ void OfferTuner::end_round() {
     // The program has many calls in flight, and those of the trial will end too late to count.
     interval_ = std::min(2 * interval_, kMostRounds);
     at_last_trial_ = usual;
+    rounds_waited_ = 0;
   }
   if (other == 0) return;
   if (other < kMargin * usual) offers_ = !offers_;
   at_last_trial_ = other < kMargin * usual ? other : usual;
-  const double ratio = other / usual, lost_calls = (ratio > kHopeless ? 1 : kTrialCalls) * (ratio - 1);
-  const double rounds = std::clamp<double>(lost_calls / kTrialShare / kRoundCalls, kFewestRounds, kMostRounds);
-  interval_ = std::bit_ceil(static_cast<std::uint64_t>(rounds));
+  const double ratio = other / usual, lost_calls = (ratio > kHopeless ? 2 : kTrialCalls + 1) * std::abs(ratio - 1);
+  interval_ = static_cast<std::uint64_t>(
+      std::clamp<double>(lost_calls / kTrialShare / kRoundCalls, kFewestRounds, kMostRounds));
+  rounds_waited_ = 0;
 }
 
 }  // namespace tutti

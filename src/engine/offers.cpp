@@ -35,8 +35,12 @@ void Runner::find_offers(Operation& operation) const {
   const bool sender_is_busiest = exchanges(collective) || (collects(collective) && !gathers(collective)) ||
                                  (scatters(collective) && members.size() > 2);
   if (!sender_is_busiest || members.spans_nodes() || operation.sequel || single_copy_ == false) return;
-  for (const Step& step : operation.schedule->steps)
+  const Schedule& schedule = *operation.schedule;
+  for (const Step& step : schedule.steps)
     if (is_worth_offering(step)) operation.offerable_bytes_ += step.target.bytes;
+  operation.follows_leader_ = std::ranges::any_of(schedule.inbound, [&](const Schedule::Port& port) {
+    return port.peer.rank == 0 && schedule.steps[port.step].target.bytes >= kLeastOfferedBytes;
+  });
 }
 
 void Runner::make_offers(Operation& operation) {
@@ -49,7 +53,7 @@ void Runner::make_offers(Operation& operation) {
     const int size_class = std::bit_width(operation.offerable_bytes_);
     const OfferKind kind = {operation.envelope.signature.collective, operation.context->members().size(), size_class};
     OfferTuner& tuner = offer_tuners_[kind];
-    operation.trial_ = {&tuner, tuner.next(), Watch::Clock::now()};
+    operation.trial_ = {&tuner, operation.follows_leader_ ? tuner.leader_offered : tuner.next(), Watch::Clock::now()};
     if (!operation.trial_.offered) return;
   }
   for (Cursor& cursor : operation.cursors_) {
@@ -65,13 +69,17 @@ void Runner::make_offers(Operation& operation) {
 }
 
 void Runner::report_trial(Operation& operation) {
-  const auto [tuner, offered, since] = std::exchange(operation.trial_, {});
+  const auto [tuner, offered, since, leader_offered] = std::exchange(operation.trial_, {});
   const std::chrono::duration<double, std::nano> taken = Watch::Clock::now() - since;
-  if (!operation.failed_) tuner->report(offered, taken.count() / static_cast<double>(operation.offerable_bytes_));
+  if (operation.follows_leader_)
+    tuner->leader_offered = leader_offered;
+  else if (!operation.failed_)
+    tuner->report(offered, taken.count() / static_cast<double>(operation.offerable_bytes_));
 }
 
 void Runner::accept_offer(Cursor& cursor, const std::byte* payload) {
   const Step& step = *cursor.step;
+  if (cursor.operation->schedule->peers_of(step).front().rank == 0) cursor.operation->trial_.leader_offered = true;
   if (!may_take_ || !stands_alone(step) || step.target.storage != Storage::output ||
       cursor.operation->buffers[step.target].layout != nullptr)
     return answer_offer(cursor);

@@ -107,6 +107,7 @@ class Operation {
     OfferTuner* tuner = nullptr;
     bool offered = false;
     Watch::Clock::time_point since;
+    bool leader_offered = false;
   };
 
   std::shared_ptr<const Schedule> laid_out_;  // The schedule that the tables are for.
@@ -118,6 +119,7 @@ class Operation {
   bool streams_output_ = false;            // It would fill the caches.
   bool uses_network_ = false, failed_ = false, running_ = false;
   std::uint64_t offerable_bytes_ = 0;
+  bool follows_leader_ = false;  // See OfferTuner.
   Trial trial_;
   std::function<void()> on_over_;
   Watch watch_;                        // For a caller that waits by testing.
