@@ -35,6 +35,8 @@ void Runner::find_offers(Operation& operation) const {
   const bool sender_is_busiest = exchanges(collective) || (collects(collective) && !gathers(collective)) ||
                                  (scatters(collective) && members.size() > 2);
   if (!sender_is_busiest || members.spans_nodes() || operation.sequel || single_copy_ == false) return;
+  // Beyond the caches, streamed stores spare an exchange as much traffic as the single copy would.
+  if (operation.streams_output_ && !scatters(collective) && !single_copy_) return;
   const Schedule& schedule = *operation.schedule;
   for (const Step& step : schedule.steps)
     if (is_worth_offering(step)) operation.offerable_bytes_ += step.target.bytes;
