@@ -22,7 +22,8 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
       ranks_(group.members().size()),
       me_(group.members().me),
       // Where ranks take turns on the processors, each level of a tree would cost a turn of them all.
-      flat_(ranks_ == 2 || (ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks) && !nests(forced.inside))) {
+      flat_(ranks_ == 2 || (ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks) && !nests(forced.inside))),
+      most_dealt_(Exchange::kMostBytes / (ranks_ - 1) - sizeof(Length)) {
   using enum Collective;
   const Layout& layout = group.layout();
   const auto allow = [&](std::initializer_list<Collective> kinds, std::size_t bytes) {
@@ -92,7 +93,8 @@ void ShortPath::reduce_through_tree(const Reduction* reduction, const std::byte*
   exchange_.all_have_entered();
 }
 
-void ShortPath::dispute_length(Signature signature, Rank sender, std::uint64_t sent, std::uint64_t expected) {
+void ShortPath::dispute_length(Rank sender, std::uint64_t sent, std::uint64_t expected) {
+  const Signature signature = exchange_.signature();
   exchange_.fail(
       {Dispute::Kind::lengths, exchange_.sequence(), {sender, me_}, {signature, signature}, {sent, expected}});
 }

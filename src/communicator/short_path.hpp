@@ -53,11 +53,9 @@ class ShortPath {
   /// Up to this many ranks read each other's lines directly.
   static constexpr int kFlatRanks = 16;
 
-  /// Where a block lies in a payload of blocks with private lengths.
-  struct Extent {
-    std::uint32_t offset;
-    std::uint32_t bytes;  // Saturates. A block that is too long is not in the payload.
-  };
+  /// A payload of blocks with private lengths starts with a table of these. A block that is too long is left out.
+  using Length = std::uint32_t;
+  static Length saturated(std::uint64_t bytes) { return static_cast<Length>(std::min<std::uint64_t>(bytes, ~0U)); }
 
   static const Blocks& input_of(const Call& call, const Buffers& buffers) {
     return call.in_place ? buffers.output : buffers.input;
@@ -113,7 +111,13 @@ class ShortPath {
   [[gnu::always_inline]] void move(const Call& call, const Buffers& buffers);
   template <Collective kind>
   [[gnu::always_inline]] const Call* move_uneven(const Call& call, const Buffers& buffers);
-  [[noreturn]] void dispute_length(Signature signature, Rank sender, std::uint64_t sent, std::uint64_t expected);
+  /// These return whether they have left out a block of over `most` bytes.
+  [[gnu::always_inline]] inline bool post_lone(View block, std::uint64_t bytes, std::size_t most, Range readers);
+  [[gnu::always_inline]] inline bool post_table(const Blocks& in, std::span<const std::uint64_t> lengths,
+                                                std::size_t most);
+  [[gnu::always_inline]] inline bool read_uneven(Rank peer, bool lone, View block, std::uint64_t bytes,
+                                                 std::size_t most);
+  [[noreturn]] void dispute_length(Rank sender, std::uint64_t sent, std::uint64_t expected);
   const Call* remainder(const Call& call, std::size_t most_bytes);
 
   template <Collective kind, Half half>
@@ -138,6 +142,7 @@ class ShortPath {
   int ranks_;
   Rank me_;
   bool flat_;
+  std::size_t most_dealt_;  // The longest block that goes into a payload with a table.
   std::array<std::uint32_t, kCollectives> limits_{};
   /// For all ranks in the layout's order, for a scan, for an exscan, and for this rank and its children in the tree.
   struct Order {
@@ -197,63 +202,87 @@ inline void ShortPath::move(const Call& call, const Buffers& buffers) {
   }
 }
 
-/// Each pair of ranks knows the length of its own block, so it alone decides whether that is short.
+/// A lone block has its length as a caption in place of a table, so that it starts on a cache line.
+bool ShortPath::post_lone(View block, std::uint64_t bytes, std::size_t most, Range readers) {
+  const std::size_t posted = bytes <= most ? bytes : 0;
+  exchange_.post(
+      posted, readers, [&] [[gnu::always_inline]] (std::byte * to) { exchange_.put(to, block, posted); }, bytes);
+  return bytes > most;
+}
+
+bool ShortPath::post_table(const Blocks& in, std::span<const std::uint64_t> lengths, std::size_t most) {
+  const std::size_t table = (ranks_ - 1) * sizeof(Length);
+  std::size_t total = table;
+  bool any_long = false;
+  for (Rank peer = 0; peer < ranks_; ++peer) {
+    const std::uint64_t bytes = peer == me_ ? 0 : lengths[peer];
+    any_long |= bytes > most;
+    total += bytes <= most ? bytes : 0;
+  }
+  exchange_.post(total, everyone(), [&] [[gnu::always_inline]] (std::byte * entry) {
+    std::byte* to = entry + table;
+    for (Rank peer = 0, me = me_, ranks = ranks_; peer < ranks; ++peer) {
+      if (peer == me) continue;
+      const std::uint64_t bytes = lengths[peer];
+      const Length length = saturated(bytes);
+      std::memcpy(std::exchange(entry, entry + sizeof length), &length, sizeof length);
+      if (bytes > 0 && bytes <= most) exchange_.put(std::exchange(to, to + bytes), in[peer], bytes);
+    }
+  });
+  return any_long;
+}
+
+bool ShortPath::read_uneven(Rank peer, bool lone, View block, std::uint64_t bytes, std::size_t most) {
+  const bool moves = bytes > 0 && bytes <= most;
+  const std::size_t readers = lone ? 1 : ranks_ - 1, table = lone ? 0 : readers * sizeof(Length);
+  const std::size_t likely = table + (moves ? bytes * readers : 0);
+  std::uint64_t caption = 0;
+  const std::byte* payload = exchange_.read(peer, likely, 0, likely, lone ? &caption : nullptr);
+  const auto entry = [payload](int index) {
+    Length length = 0;
+    std::memcpy(&length, payload + index * sizeof length, sizeof length);
+    return length;
+  };
+  const int own = lone ? 0 : me_ - (me_ > peer);
+  if (const Length sent = lone ? saturated(caption) : entry(own); sent != saturated(bytes)) [[unlikely]]
+    dispute_length(peer, sent, bytes);
+  if (!moves) return bytes > most;
+  std::size_t offset = table;
+  for (int index = 0; index < own; ++index) offset += entry(index) <= most ? entry(index) : 0;
+  block.write(payload + offset, 0, bytes);
+  return false;
+}
+
+/// Each pair of ranks knows the length of its own block, so it alone decides whether that is short. An empty block is
+/// posted and read like any other, so that a pair that disagrees about it is found out.
 template <Collective kind>
 inline const Call* ShortPath::move_uneven(const Call& call, const Buffers& buffers) {
-  constexpr bool deals = tutti::deals(kind), collects = tutti::collects(kind);
+  constexpr bool deals = tutti::deals(kind), collects = tutti::collects(kind), is_exchange = deals && collects;
   const Rank root = call.signature.root;
-  const bool sends = deals ? collects || me_ == root : me_ != root,
-             receives = collects ? deals || me_ == root : me_ != root;
-  // A lone block has its length as a caption in place of a table, so that it starts on a cache line.
-  const std::size_t readers = deals ? ranks_ - 1 : 1, table = readers == 1 ? 0 : readers * sizeof(Extent);
-  const std::size_t most = readers == 1 ? Exchange::kMostBytesForOne : (Exchange::kMostBytes - table) / readers;
-  const auto index = [](Rank reader, Rank writer) { return deals ? reader - (reader > writer) : 0; };
-  const auto saturated = [](std::uint64_t bytes) {
-    return static_cast<std::uint32_t>(std::min<std::uint64_t>(bytes, ~0U));
-  };
-  const Blocks& in = deals && collects ? input_of(call, buffers) : buffers.input;
+  const bool lone = !deals || ranks_ == 2, is_root = is_exchange || me_ == root;
+  const std::size_t most = lone ? Exchange::kMostBytesForOne : most_dealt_;
+  const Blocks& in = is_exchange ? input_of(call, buffers) : buffers.input;
   bool any_long = false;
 
-  if (sends) {
-    const auto for_readers = [&](const auto& visit) { deals ? for_peers(visit) : visit(0); };
-    std::size_t total = table;
-    for_readers([&](Rank block) {
-      any_long |= call.sent[block] > most;
-      total += call.sent[block] <= most ? call.sent[block] : 0;
-    });
-    const auto fill = [&](std::byte* to) {
-      std::size_t offset = table;
-      for_readers([&](Rank block) {
-        const std::uint64_t bytes = call.sent[block];
-        const Extent extent = {static_cast<std::uint32_t>(offset), saturated(bytes)};
-        if (table > 0) std::memcpy(to + index(block, me_) * sizeof extent, &extent, sizeof extent);
-        if (bytes <= most) exchange_.put(to + std::exchange(offset, offset + bytes), in[block], bytes);
-      });
-    };
-    exchange_.post(total, deals ? everyone() : only(root), fill,
-                   table > 0 ? std::nullopt : std::optional(call.sent[deals ? 1 - me_ : 0]));
+  if (deals == is_root) {
+    const Rank block = deals ? 1 - me_ : 0;
+    any_long = lone ? post_lone(in[block], call.sent[block], most, deals ? everyone() : only(root))
+                    : post_table(in, call.sent, most);
   }
-  if ((me_ == root || (deals && collects)) && !call.in_place) {
+  if (is_root && !call.in_place) {
     const std::uint64_t own = call.sent[deals ? me_ : 0];
     any_long |= own > most;
-    if (own <= most) copy(in[deals ? me_ : 0], buffers.output[collects ? me_ : 0], own);
+    if (own > 0 && own <= most) copy(in[deals ? me_ : 0], buffers.output[collects ? me_ : 0], own);
   }
-  if (receives) {
-    const auto take = [&](Rank peer) {
-      const std::uint64_t bytes = call.received[collects ? peer : 0];
-      const std::size_t likely = table + (bytes <= most ? bytes * readers : 0);
-      std::uint64_t caption = 0;
-      const std::byte* payload = exchange_.read(peer, likely, 0, likely, &caption);
-      Extent extent = {0, saturated(caption)};
-      if (table > 0) std::memcpy(&extent, payload + index(me_, peer) * sizeof extent, sizeof extent);
-      if (extent.bytes != saturated(bytes)) [[unlikely]]
-        dispute_length(call.signature, peer, extent.bytes, bytes);
-      any_long |= bytes > most;
-      if (bytes <= most) buffers.output[collects ? peer : 0].write(payload + extent.offset, 0, bytes);
-    };
-    if (collects) expect_peers();
-    collects ? for_peers(take) : take(root);
-    if (collects) exchange_.all_have_entered();
+  if (collects && is_root) {
+    expect_peers();
+    for (Rank turn = 1, peer = me_; turn < ranks_; ++turn) {
+      peer = peer + 1 < ranks_ ? peer + 1 : 0;
+      any_long |= read_uneven(peer, lone, buffers.output[peer], call.received[peer], most);
+    }
+    exchange_.all_have_entered();
+  } else if (!collects && !is_root) {
+    any_long |= read_uneven(root, lone, buffers.output.first, call.received[0], most);
   }
   return any_long ? remainder(Call(call), most) : nullptr;
 }

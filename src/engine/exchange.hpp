@@ -131,6 +131,9 @@ class Exchange {
   [[noreturn]] void fail(const Dispute& dispute);
   [[nodiscard]] std::uint32_t sequence() const { return static_cast<std::uint32_t>(sequence_); }
 
+  /// Of the blocking call that it has entered.
+  [[nodiscard]] Signature signature() const { return context_.envelope().signature; }
+
   /// Ends a blocking call's exchange.
   [[gnu::always_inline]] void finish() {
     if (has_loose_ends_) [[unlikely]]
