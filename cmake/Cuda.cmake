@@ -8,13 +8,31 @@ if(TUTTI_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()
 
+function(tutti_nvcc_accepts result compiler)
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ccbin ${compiler} -std=c++20 -E -x cu /dev/null
+    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+# A toolkit refuses compilers that are newer than itself, as CUDA 13.0 does GCC 16.
+if(CUDAToolkit_FOUND)
+  find_program(TUTTI_NVCC_HOST NAMES $ENV{NVCC_CCBIN} g++ g++-15 g++-14 g++-13 g++-12 g++-11
+    VALIDATOR tutti_nvcc_accepts DOC "The host compiler for nvcc")
+  if(NOT TUTTI_NVCC_HOST)
+    message(WARNING "nvcc accepts no g++ on the PATH, so Tutti will see no GPUs. Name one in TUTTI_NVCC_HOST.")
+    set(CUDAToolkit_FOUND FALSE)
+  endif()
+endif()
+
 # tutti_nvcc(OUTPUT SOURCE OPTION...) makes a file in the current binary folder.
 function(tutti_nvcc output source)
   # One virtual architecture serves all, so the source is parsed for the device only once.
   list(GET TUTTI_CUDA_ARCHITECTURES 0 oldest)
   list(JOIN TUTTI_CUDA_ARCHITECTURES ",sm_" machines)
   add_custom_command(OUTPUT ${output} DEPENDS ${source} DEPFILE ${output}.d VERBATIM
-    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -O1
+    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -ccbin ${TUTTI_NVCC_HOST} -std=c++20 -O1
             -arch=compute_${oldest} -code=sm_${machines},compute_${oldest} -Xcompiler=-fPIC
             -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src ${ARGN}
             -MD -MF ${output}.d -o ${output} ${CMAKE_CURRENT_SOURCE_DIR}/${source})

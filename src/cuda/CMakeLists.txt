@@ -12,7 +12,7 @@ if(CUDAToolkit_FOUND)
   set_source_files_properties(driver.cpp PROPERTIES
     OBJECT_DEPENDS ${image} COMPILE_DEFINITIONS TUTTI_KERNEL_IMAGE="${image}")
 else()
-  message(STATUS "No CUDA toolkit of version 12 or later: Tutti will see no GPUs")
+  message(STATUS "No usable CUDA toolkit of version 12 or later: Tutti will see no GPUs")
   target_sources(tutti_streams PRIVATE absent.cpp)
 endif()
 
