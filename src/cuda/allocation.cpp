@@ -18,13 +18,15 @@ Allocation::Allocation(std::byte* data, std::size_t bytes, Release release)
 }
 
 Allocation::~Allocation() {
-  try {
-    if (!is_lost()) release_(data_);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // A driver that cannot say whose the memory is may keep it.
-  }
+  if (!is_lost()) release_(data_);
 }
 
-bool Allocation::is_lost() const { return locate(data_).id != id_; }
+bool Allocation::is_lost() const noexcept {
+  try {
+    return locate(data_).id != id_;
+  } catch (const Error&) {
+    return true;
+  }
+}
 
 }  // namespace tutti::cuda

@@ -20,8 +20,8 @@ class Allocation {
 
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  /// Whether a reset has freed it. Asks the driver.
-  [[nodiscard]] bool is_lost() const;
+  /// Whether a reset has freed it, or the driver cannot say.
+  [[nodiscard]] bool is_lost() const noexcept;
 
  private:
   std::byte* data_;

@@ -46,6 +46,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   [[nodiscard]] virtual int ordinal() const = 0;
   [[nodiscard]] virtual std::string bus_id() const = 0;
+  /// Whether cudaDeviceReset has destroyed its streams, events and kernels. They may then only be dropped.
+  [[nodiscard]] virtual bool was_reset() const noexcept = 0;
   /// Lets this device's kernels read what `other` allocates, and says whether the hardware can.
   virtual bool reach(Device& other) = 0;
 
@@ -77,9 +79,7 @@ int count_devices();
 std::shared_ptr<Device> open_device(int ordinal);
 
 struct Whereabouts {
-  enum class Kind : std::uint8_t { pageable, pinned, device };
-
-  Kind kind = Kind::pageable;
+  bool is_on_device = false;
   int ordinal = 0;
   /// Whether Device::reach covers it. It does not cover memory pools and virtual mappings.
   bool is_reachable = false;
@@ -88,7 +88,7 @@ struct Whereabouts {
   bool is_managed = false;
 };
 
-/// Does not start the driver: until the program has, all memory is pageable.
+/// Does not start the driver: until the program has, all memory is the host's.
 Whereabouts locate(const void* address);
 
 }  // namespace tutti::cuda

@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <limits>
+#include <optional>
 
 #include "cuda/device.hpp"
 #include "tutti/error.hpp"
@@ -56,9 +57,17 @@ class Gpu final : public Device {
     TUTTI_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
   }
   ~Gpu() override {
-    if (module_ != nullptr) quietly([&] { TUTTI_TRY(cuModuleUnload, module_); });
+    if (module_ != nullptr && !was_reset()) quietly([&] { TUTTI_TRY(cuModuleUnload, module_); });
+    witness_.reset();
     TUTTI_TRY(cuDevicePrimaryCtxRelease, device_);
   }
+
+  /// Comes next. Apart, so that the context is released if it fails.
+  void plant_witness() {
+    witness_.emplace(take_pinned(1), 1, [this](std::byte* old) { quietly([&] { TUTTI_TRY(cuMemFreeHost, old); }); });
+  }
+
+  [[nodiscard]] bool was_reset() const noexcept override { return witness_ && witness_->is_lost(); }
 
   [[nodiscard]] int ordinal() const override { return ordinal_; }
 
@@ -90,10 +99,7 @@ class Gpu final : public Device {
   }
 
   std::shared_ptr<Allocation> allocate_pinned(std::size_t bytes) override {
-    const Current current(context_);
-    void* address = nullptr;
-    TUTTI_CALL(cuMemHostAlloc, &address, bytes, CU_MEMHOSTALLOC_PORTABLE);
-    return adopt(static_cast<std::byte*>(address), bytes, [](std::byte* old) { TUTTI_TRY(cuMemFreeHost, old); });
+    return adopt(take_pinned(bytes), bytes, [](std::byte* old) { TUTTI_TRY(cuMemFreeHost, old); });
   }
 
   IpcHandle share(const Allocation& memory) override {
@@ -200,6 +206,13 @@ class Gpu final : public Device {
     }
   };
 
+  std::byte* take_pinned(std::size_t bytes) {
+    const Current current(context_);
+    void* address = nullptr;
+    TUTTI_CALL(cuMemHostAlloc, &address, bytes, CU_MEMHOSTALLOC_PORTABLE);
+    return static_cast<std::byte*>(address);
+  }
+
   static CUDA_MEMCPY2D pitched(const Rows& rows, bool to_host) {
     CUDA_MEMCPY2D copy = {};
     copy.WidthInBytes = rows.bytes;
@@ -229,7 +242,9 @@ class Gpu final : public Device {
 
   template <class T, class Release>
   std::shared_ptr<T> own(T* resource, Release release) {
-    return {resource, deleter(release)};
+    return {resource, deleter([this, release](T* old) {
+              if (!was_reset()) release(old);
+            })};
   }
 
   std::shared_ptr<Allocation> adopt(std::byte* data, std::size_t bytes, void (*release)(std::byte*)) {
@@ -239,6 +254,7 @@ class Gpu final : public Device {
   int ordinal_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
+  std::optional<Allocation> witness_;  // A reset frees it. The context's handle stays the same.
   CUmodule module_ = nullptr;
   std::array<CUfunction, std::size(kKernelNames)> functions_{};
 };
@@ -261,7 +277,9 @@ std::shared_ptr<Device> open_device(int ordinal) {
   if (const int count = count_devices(); ordinal < 0 || ordinal >= count)
     throw Error(Error::Kind::argument,
                 "there is no GPU " + std::to_string(ordinal) + ": the CUDA driver shows " + std::to_string(count));
-  return std::make_shared<Gpu>(ordinal);
+  const auto gpu = std::make_shared<Gpu>(ordinal);
+  gpu->plant_witness();
+  return gpu;
 }
 
 Whereabouts locate(const void* address) {
@@ -280,8 +298,7 @@ Whereabouts locate(const void* address) {
     return {};
   check("cuPointerGetAttributes", result);
   if (type == 0) return {};
-  return {type == CU_MEMORYTYPE_HOST ? Whereabouts::Kind::pinned : Whereabouts::Kind::device, ordinal, plain != 0, id,
-          managed != 0};
+  return {type != CU_MEMORYTYPE_HOST, ordinal, plain != 0, id, managed != 0};
 }
 
 }  // namespace tutti::cuda

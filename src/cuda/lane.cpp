@@ -43,7 +43,7 @@ Lane::Lane(std::shared_ptr<Device> device, Stream stream) : device_(std::move(de
 
 void Lane::drain() noexcept {
   try {
-    synchronize();
+    if (!device_->was_reset()) synchronize();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // A device that has failed runs nothing more, which is all that the wait is for.
   }

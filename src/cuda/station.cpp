@@ -99,21 +99,10 @@ struct Station::Equipment {
 Station::Station(Runtime& runtime, Fabric& fabric, Habits habits)
     : runtime_(runtime), fabric_(fabric), habits_(habits) {}
 
-Station::~Station() { retire_if_reset(); }
+Station::~Station() = default;
 
 bool Station::may_run(const Signature& signature) {
   return has_private_lengths(signature.collective) || signature.bytes >= kLeastBytes;
-}
-
-/// cudaDeviceReset has then freed all that the equipment holds, and its handles must not be touched again.
-void Station::retire_if_reset() {
-  if (!equipment_) return;
-  try {
-    if (!equipment_->pool->is_lost()) return;
-  } catch (const Error& error) {
-    say(error.what());
-  }
-  abandon_equipment();
 }
 
 void Station::abandon_equipment() {
@@ -125,7 +114,7 @@ void Station::abandon_equipment() {
 
 bool Station::is_equipped_for(const Residence& residence) {
   if (!residence.suits) return false;
-  retire_if_reset();
+  if (equipment_ && equipment_->device->was_reset()) equipment_.reset(), is_retired_ = true;
   if (!equipment_ && !is_retired_ && residence.ordinal) {
     try {
       equipment_ = std::make_unique<Equipment>(*residence.ordinal, runtime_.settings().gpu_pool_bytes, fabric_,

@@ -52,7 +52,6 @@ class Station {
   struct Equipment;
 
   bool is_equipped_for(const Residence& residence);
-  void retire_if_reset();
   void abandon_equipment();
   /// Collective. Returns whether every rank has mapped the pools of its node.
   bool meet(const Party& party);

@@ -28,7 +28,7 @@ std::optional<int> gpu_of(const Typed& block) {
   const void* first = shifted(block.buffer, find_datatype(block.type)->layout.first());
   if (is_plainly_host(first) || !may_be_on_device(first)) return std::nullopt;
   const cuda::Whereabouts where = cuda::locate(first);
-  return where.kind == cuda::Whereabouts::Kind::device ? std::optional(where.ordinal) : std::nullopt;
+  return where.is_on_device ? std::optional(where.ordinal) : std::nullopt;
 }
 
 /// Managed memory counts as a GPU's, but any MPI can read it.
@@ -62,7 +62,7 @@ Gpu::Gpu(Runtime& runtime, MpiFabric::TestSome test_some)
 
 bool Gpu::run(const Interception& call, Comm& comm, const Translation& translation) {
   if (!cuda::Station::may_run(translation.call.signature)) return false;
-  const Group& group = *comm.group();
+  const Group& group = *comm.group;
   if (!comm.repertoire)
     comm.repertoire = std::make_shared<cuda::Repertoire>(group.layout(), comm.team->rank(), job->runtime->model(),
                                                          job->runtime->settings().preferences);

@@ -331,6 +331,14 @@ TEST(Allocation, IsNotFreedAgainAfterAReset) {
   EXPECT_FALSE(elsewhere->is_lost() || successor->is_lost());
 }
 
+// The emulator ends the program if a stream, an event or a module is used after a reset.
+TEST(DeviceGroup, OutlivesAReset) {
+  NEEDS_EMULATOR;
+  DeviceGroup unused({6, 7}), used({6, 7});
+  DRIVER_FUNCTION(cuDevicePrimaryCtxReset_v2)(7);
+  EXPECT_EQ(error_of([&] { used[0].barrier(), used[1].barrier(); }), "GPU 7 has been reset since the group was made");
+}
+
 TEST(Emulator, CatchesTheHostAndRaces) {
   NEEDS_EMULATOR;
   GTEST_FLAG_SET(death_test_style, "threadsafe");

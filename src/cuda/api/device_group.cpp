@@ -1,22 +1,23 @@
 // One thread holds every rank's schedule, so a send and its receive share a pipe and nothing is ever waited for.
+#include <fmt/format.h>
+
 #include <deque>
 #include <utility>
 
 #include "cuda/api/navigator.hpp"
 #include "cuda/repertoire.hpp"
 #include "cuda/stream_runner.hpp"
+#include "links/refuse.hpp"
 #include "tutti/cuda.hpp"
 #include "tutti/error.hpp"
 
 namespace tutti::cuda {
 namespace {
 
-using std::to_string;
+using links::refuse;
 
 /// Segments only let different links work at once. On one device they gain nothing, and a plan has many hops to fill.
 constexpr std::uint32_t kSegmentOnOneDevice = 64 << 20, kSegmentBetweenPeers = 16 << 20, kSegmentOfPlans = 4 << 20;
-
-[[noreturn]] void refuse(const std::string& why) { throw Error(Error::Kind::argument, why); }
 
 /// Where lengths may differ, what one rank says that it sends another must be what that one expects.
 void compare_lengths(const Call& sender, Rank from, const Call& receiver, Rank to) {
@@ -29,9 +30,8 @@ void compare_lengths(const Call& sender, Rank from, const Call& receiver, Rank t
       kind == reduce_scatter ? sender.received[to] : sender.sent[kind == gatherv || kind == allgatherv ? 0 : to];
   const std::uint64_t expected = receiver.received[kind == scatterv ? 0 : kind == reduce_scatter ? to : from];
   if (sent != expected)
-    throw Error(Error::Kind::disagreement, std::string(name_of(kind)) + ": rank " + to_string(from) + " sends " +
-                                               to_string(sent) + " bytes to rank " + to_string(to) +
-                                               ", which expects " + to_string(expected));
+    throw Error(Error::Kind::disagreement, fmt::format("{}: rank {} sends {} bytes to rank {}, which expects {}",
+                                                       name_of(kind), from, sent, to, expected));
 }
 
 }  // namespace
@@ -64,8 +64,7 @@ class DeviceGroup::State {
   [[nodiscard]] int size() const { return static_cast<int>(seats_.size()); }
 
   [[nodiscard]] Lane& lane_of(Rank rank) const {
-    if (rank < 0 || rank >= size())
-      refuse("there is no rank " + to_string(rank) + " in a group of " + to_string(size()));
+    if (rank < 0 || rank >= size()) refuse("there is no rank {} in a group of {}", rank, size());
     return seats_[rank].lane;
   }
 
@@ -73,6 +72,7 @@ class DeviceGroup::State {
     guard([&] {
       take(rank, description);
       if (++arrived_ < size()) return;
+      check_devices();
       compare_calls();
       lay_out();
       queue();
@@ -82,8 +82,8 @@ class DeviceGroup::State {
 
   void synchronize() {
     guard([&] {
-      if (arrived_ > 0)
-        refuse("only " + to_string(arrived_) + " of " + to_string(size()) + " ranks have made the last call");
+      if (arrived_ > 0) refuse("only {} of {} ranks have made the last call", arrived_, size());
+      check_devices();
       for (const auto& [key, lane] : main_lanes_) lane->synchronize();
     });
   }
@@ -118,6 +118,12 @@ class DeviceGroup::State {
     }
   }
 
+  void check_devices() const {
+    for (const auto& [ordinal, device] : devices_)
+      if (device->was_reset())
+        throw Error(Error::Kind::system, fmt::format("GPU {} has been reset since the group was made", ordinal));
+  }
+
   void forget_calls() {
     arrived_ = 0;
     for (Seat& seat : seats_) seat.has_called = false;
@@ -127,7 +133,7 @@ class DeviceGroup::State {
     const int ordinal = lane_of(rank).device().ordinal();
     Seat& seat = seats_[rank];
     if (std::exchange(seat.has_called, true))
-      refuse("rank " + to_string(rank) + " makes a second call before every rank has made the first");
+      refuse("rank {} makes a second call before every rank has made the first", rank);
     if (description.feedback != nullptr || description.in_blocks != nullptr || description.out_blocks != nullptr)
       refuse("error feedback and separate blocks are not available on GPUs");
     Binding& binding = calls_[rank];
@@ -141,10 +147,10 @@ class DeviceGroup::State {
       if (buffer.empty()) continue;
       const Whereabouts where = locate(buffer.data());
       seat.has_reachable_buffers &= where.is_reachable;
-      if (where.kind == Whereabouts::Kind::device && where.ordinal == ordinal) continue;
-      refuse(std::string(name_of(description.collective)) + ": rank " + to_string(rank) + " is on GPU " +
-             to_string(ordinal) + ", and its " + (buffer.data() == description.in.data() ? "input" : "output") +
-             (where.kind == Whereabouts::Kind::device ? " on GPU " + to_string(where.ordinal) : " in host memory"));
+      if (where.is_on_device && where.ordinal == ordinal) continue;
+      refuse("{}: rank {} is on GPU {}, and its {} {}", name_of(description.collective), rank, ordinal,
+             buffer.data() == description.in.data() ? "input" : "output",
+             where.is_on_device ? fmt::format("on GPU {}", where.ordinal) : "in host memory");
     }
   }
 
@@ -152,8 +158,8 @@ class DeviceGroup::State {
     const Signature& first = calls_[0].call.signature;
     for (Rank rank = 1; rank < size(); ++rank)
       if (const Signature& other = calls_[rank].call.signature; other != first)
-        throw Error(Error::Kind::disagreement, "ranks disagree: rank 0 is in " + describe(first, false) + ", rank " +
-                                                   to_string(rank) + " in " + describe(other, false));
+        throw Error(Error::Kind::disagreement, fmt::format("ranks disagree: rank 0 is in {}, rank {} in {}",
+                                                           describe(first, false), rank, describe(other, false)));
     for (Rank from = 0; from < size(); ++from)
       for (Rank to = 0; to < size(); ++to) compare_lengths(calls_[from].call, from, calls_[to].call, to);
   }
@@ -186,7 +192,7 @@ class DeviceGroup::State {
       const Call& call = calls_[rank].call;
       seats_[rank].schedule = &seats_[rank].repertoire.schedule(call, segment_bytes, routing);
       if (!has_kernels_for(*seats_[rank].schedule))
-        refuse(describe(call.signature, false) + ": a GPU has no arithmetic for this type");
+        refuse("{}: a GPU has no arithmetic for this type", describe(call.signature, false));
     }
     connect();
     return std::ranges::all_of(seats_, [&](Seat& seat) {
@@ -203,7 +209,7 @@ class DeviceGroup::State {
                                                                                              : kSegmentOnOneDevice);
     for (; !lay_out(segment, routing); segment /= kShrinkage)
       if (segment <= kLeastSegmentBytes)
-        refuse(describe(calls_[0].call.signature, false) + " needs more GPU memory than the setting gpu-pool gives");
+        refuse("{} needs more GPU memory than the setting gpu-pool gives", describe(calls_[0].call.signature, false));
   }
 
   void queue() {
@@ -251,7 +257,7 @@ int device_count() { return count_devices(); }
 
 DeviceGroup::DeviceGroup(const std::vector<Placement>& ranks, const SettingValues& settings) {
   if (ranks.empty() || ranks.size() > kMostRanks)
-    refuse("a group has from 1 to " + to_string(kMostRanks) + " ranks, not " + to_string(ranks.size()));
+    refuse("a group has from 1 to {} ranks, not {}", kMostRanks, ranks.size());
   state_ = std::make_unique<State>(ranks, settings);
 }
 

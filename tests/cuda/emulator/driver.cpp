@@ -46,6 +46,8 @@ auto& counters = *new std::map<std::string, Counter>;
 CUctx_st contexts[kGpus];
 char functions[kGpus][std::size(kKernelNames)];
 std::int64_t resources = 0;
+/// The streams, events and modules that no reset has destroyed, with their devices.
+auto& handles = *new std::map<const void*, int>;
 // Not a vector, which would be gone before the static destructors that still need it.
 thread_local std::array<CUcontext, 8> pushed;
 thread_local std::size_t depth = 0;
@@ -63,8 +65,20 @@ thread_local std::size_t depth = 0;
 
 int here() { return pushed[depth - 1]->ordinal; }
 
+template <class T>
+T* made(T* handle) {
+  handles[handle] = here();
+  return handle;
+}
+
+template <class T>
+T* live(T* handle) {
+  if (!handles.contains(handle)) fault("a handle is used after a reset");
+  return handle;
+}
+
 CUstream_st& resolve(CUstream stream) {
-  return stream == nullptr || stream == CU_STREAM_PER_THREAD ? *contexts[here()].default_stream : *stream;
+  return stream == nullptr || stream == CU_STREAM_PER_THREAD ? *contexts[here()].default_stream : *live(stream);
 }
 
 void learn(const Clock& clock) {
@@ -180,6 +194,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   ENTER;
   for (auto next = machine().allocations.begin(); next != machine().allocations.end();)
     if (const auto& [address, memory] = *next++; memory.ordinal == device) release(address);
+  std::erase_if(handles, [&](const auto& handle) { return handle.second == device; });
   return CUDA_SUCCESS;
 }
 
@@ -272,13 +287,14 @@ CUresult cuPointerGetAttributes(unsigned number, CUpointer_attribute* attributes
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   ENTER_CONTEXT;
-  *stream = machine().streams.emplace_back(new CUstream_st(here()));
+  *stream = machine().streams.emplace_back(made(new CUstream_st(here())));
   return count(1);
 }
 
 /// It stays, because clocks name it.
-CUresult cuStreamDestroy(CUstream /*stream*/) {
+CUresult cuStreamDestroy(CUstream stream) {
   ENTER_CONTEXT;
+  live(stream);
   return count(-1);
 }
 
@@ -290,13 +306,13 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
   ENTER_CONTEXT;
-  *event = new CUevent_st{here()};
+  *event = made(new CUevent_st{here()});
   return count(1);
 }
 
 CUresult cuEventDestroy(CUevent event) {
   ENTER_CONTEXT;
-  delete event;
+  delete live(event);
   return count(-1);
 }
 
@@ -354,13 +370,13 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   constexpr std::uint32_t kFatBinary = 0xba55ed50;
   ENTER_CONTEXT;
   REQUIRE(std::memcmp(image, &kFatBinary, sizeof kFatBinary) == 0, INVALID_IMAGE);
-  *module = new CUmod_st{here()};
+  *module = made(new CUmod_st{here()});
   return count(1);
 }
 
 CUresult cuModuleUnload(CUmodule module) {
   ENTER_CONTEXT;
-  delete module;
+  delete live(module);
   return count(-1);
 }
 
