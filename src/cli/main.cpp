@@ -110,8 +110,6 @@ void add_bench_command(CLI::App& app) {
   command.add_option("-t,--time", options->seconds, "For each side of each figure (0.05; with --noise, 3)")
       ->check(from_to(0, 3600))
       ->type_name("SECONDS");
-  command.add_option("--tolerance", options->tolerance, "The relative error allowed beyond a sum's rounding (0)")
-      ->check(from_to(0, 1));
   CLI::Option* nonblocking = command.add_flag("--nonblocking", options->nonblocking,
                                               "Time the non-blocking calls: latency, caller's overhead and overlap");
   command.add_flag("--compute", options->computes, "Compute between start and wait, instead of sleeping")
@@ -229,7 +227,8 @@ void add_plan_command(CLI::App& app) {
   CLI::Option* check = command.add_option("--check", options->check,
                                           "Check a plan in either format. With a topology, also predict its time");
   for (CLI::Option* option : {
-           add_choice(command, "-c,--collective", options->collective, links::collective_names, "What to plan"),
+           add_choice(command, "-c,--collective", options->collective, links::collective_names, "What to plan")
+               ->transform(CLI::Transformer({{"bcast", "broadcast"}}).description("")),
            command.add_option("--root", options->root, "The root of scatter, gather or broadcast (0)"),
            add_choice(command, "-m,--method", options->method, planner::method_names, "How to route"),
            command.add_flag("--stepped", options->stepped,
@@ -238,8 +237,10 @@ void add_plan_command(CLI::App& app) {
     option->excludes(check);
   }
   command.add_option("--traffic", options->traffic, "A table of message sizes in blocks; row is source");
-  command.add_option("--block", options->block, "Bytes in a block, as in 64M (1M; with --traffic, 1)")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+  command
+      .add_option_function<std::string>(
+          "--block", [options](const std::string& text) { options->block = parse_bytes(text); },
+          "Bytes in a block, as in 64M (1M; with --traffic, 1)")
       ->type_name("SIZE");
 
   constexpr std::array<std::string_view, 2> formats{"tutti", "gossip"};

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "links/refuse.hpp"
+#include "links/text.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -14,9 +14,8 @@ namespace {
 template <class Enum>
 Enum parse_name(std::string_view what, std::string_view text, std::span<const Enum> values) {
   std::vector<std::string_view> names;
-  for (const Enum value : values)
-    if (names.emplace_back(name_of(value)) == text) return value;
-  links::refuse("there is no {} '{}' here; choose from {}", what, text, fmt::join(names, ", "));
+  for (const Enum value : values) names.push_back(name_of(value));
+  return values[links::index_of(what, text, names)];
 }
 
 }  // namespace

@@ -117,6 +117,9 @@ class WithoutMpi(Commands):
         for part in ["gather on 8 ranks, root 5, by rings", "a block of 3 MiB"]:
             self.assertIn(part, result.stderr)
 
+    def test_plan_takes_bcast_as_the_other_commands_do(self):
+        self.assertIn("broadcast on 4 ranks", self.succeed(TUTTI, "plan", "-t", "ring:4", "-c", "bcast").stdout)
+
     def test_run_leaves_a_programs_arguments_and_status_alone(self):
         result = self.attempt([TUTTI, "run", "--leaders", "2", "sh", "-c", 'echo "$1"; exit 7', "sh", "--help"], {})
         self.assertEqual((result.stdout, result.returncode), ("--help\n", 7))
@@ -142,6 +145,10 @@ class WithMpi(Commands):
         results = json.loads(self.succeed(TUTTI, *words, "--launcher", LAUNCHER).stdout)
         self.assertEqual(results["settings"], {"node-map": "0,1,1"})
         self.assertEqual([p["bytes"] for p in results["points"] if p["collective"] == "alltoall"], [12, 71676])
+
+    def test_bench_allows_for_compression(self):
+        for setting in ["--compress bf16", "--compress fp8", "--max-error 0.01"]:
+            self.assertEqual(len(self.bench(f"{setting} --compress-inside -c all -s 80K")["points"]), 17)
 
     def test_bench_measures_tutti_and_not_the_host_twice(self):
         words = [TUTTI, "bench", "--launcher", LAUNCHER, "-n", "2", "-c", "exscan", "-s", "8", "-t", "0", "--report"]

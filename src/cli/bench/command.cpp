@@ -131,11 +131,14 @@ std::vector<Figure> measure(const BenchOptions& options, const MpiLibrary& libra
   };
   const auto tutti = prepare(&MpiLibrary::outer_function), host = prepare(&MpiLibrary::own_function);
   const Contest contest = {session, work, *tutti, *host, options.seconds.value_or(options.noise_ms ? 3 : 0.05)};
-  verify(contest, 0, options.tolerance);
+  // The bound is a share of a block's largest value, which is under twice its least.
+  const Encoding wire = Settings::from_environment().compression.format_for(call.collective, true);
+  const double tolerance = 2 * error_bound(wire, call.collective);
+  verify(contest, 0, tolerance);
   std::vector<Figure> figures = options.noise_ms      ? time_with_noise(contest, *options.noise_ms / 1e3)
                                 : options.nonblocking ? time_overlap(contest, options.computes)
                                                       : time_plainly(contest);
-  verify(contest, 1, options.tolerance);
+  verify(contest, 1, tolerance);
   return figures;
 }
 

@@ -14,7 +14,6 @@ struct BenchOptions {
   JobOptions job;
   std::vector<std::string> collectives, sizes, types;
   std::optional<double> seconds;
-  double tolerance = 0;
   std::optional<double> noise_ms;
   bool nonblocking = false;
   bool computes = false;

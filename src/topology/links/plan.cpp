@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "links/refuse.hpp"
+#include "links/text.hpp"
 
 namespace tutti::links {
 namespace {
@@ -65,11 +66,7 @@ std::pair<Rank, Rank> ends(const Message& message) { return {message.source, mes
 }  // namespace
 
 Collective collective_named(std::string_view name) {
-  const auto* found = std::ranges::find(collective_names, name);
-  if (found == collective_names.end()) {
-    refuse("unknown collective \"{}\"; use alltoall, scatter, gather, broadcast or allgather", name);
-  }
-  return static_cast<Collective>(found - collective_names.begin());
+  return static_cast<Collective>(index_of("collective", name, collective_names));
 }
 
 Plan unrouted_plan(Collective collective, Rank ranks, Rank root) {

@@ -1,5 +1,8 @@
 #include "links/text.hpp"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -71,6 +74,12 @@ std::vector<Line> split_lines(std::string_view text, std::string_view separators
     text.remove_prefix(in_word ? 1 : gap);
   }
   return lines;
+}
+
+std::size_t index_of(std::string_view what, std::string_view word, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, word);
+  if (found == names.end()) refuse("there is no {} '{}'; choose from {}", what, word, fmt::join(names, ", "));
+  return found - names.begin();
 }
 
 std::optional<double> to_number(std::string_view word) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,9 @@ struct Line {
 
 /// The lines that hold a word. White space, colour codes and the characters in `separators` part words.
 std::vector<Line> split_lines(std::string_view text, std::string_view separators);
+
+/// Where `word` is among `names`. Otherwise throws Error::Kind::argument, which calls it a `what` and lists them.
+std::size_t index_of(std::string_view what, std::string_view word, std::span<const std::string_view> names);
 
 /// The value, if all of `word` is a finite number.
 std::optional<double> to_number(std::string_view word);

@@ -48,7 +48,7 @@ TEST(PlanFile, RefusesWithTheReason) {
       scatter, parse_plan,
       {{R"("version": 1)", R"("version": 2)", "version is 2; expected 1"},
        {"tutti-plan", "tutti-links", R"(expected "tutti-plan")"},
-       {R"("scatter")", R"("reduce")", "unknown collective"},
+       {R"("scatter")", R"("reduce")", "no collective 'reduce'"},
        {R"("ranks": 3)", R"("ranks": 129)", "from 2 to 128"},
        {"[[1,0,1]]", "[[1,7,1]]", "messages[1].routes[0].hops[0][1] is 7; expected a rank from 0 to 2"},
        {R"("pieces": 2)", R"("pieces": 1)", "loses data: the message from rank 1 to rank 2 has routes for 2"},
