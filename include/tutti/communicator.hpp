@@ -29,8 +29,10 @@ class [[nodiscard]] TUTTI_API Request {
   /// Whether it is over. Throws as `wait` does.
   bool test();
   /// Runs `callback` when the collective is over, well or badly, before `wait` returns: on the thread that ends it, or
-  /// here if it has ended. The callback must not throw, or call Tutti.
+  /// here if it has ended. The callback must not throw, or call Tutti other than by `has_failed`.
   void then(std::function<void()> callback);
+  /// Whether it has ended badly. For its callbacks, or once it is over.
+  [[nodiscard]] bool has_failed() const;
   /// Runs a persistent collective once more. It must be over.
   void start();
   /// Unless it is over, ends it with an Error. For a collective, that aborts its communicator.

@@ -39,9 +39,7 @@ struct Options {
   bool long_pieces = false;
 
   /// Whether reductions follow the layout's order.
-  [[nodiscard]] bool keeps_order() const {
-    return network.nests() && (!inside || std::all_of(inside->begin(), inside->end(), std::mem_fn(&Shape::nests)));
-  }
+  [[nodiscard]] bool keeps_order() const { return network.nests() && (!inside || nests(*inside)); }
 };
 
 /// What an algorithm is given.

@@ -228,8 +228,8 @@ std::optional<Cost> Planned::estimate(const Problem& problem) {
         streams[hop.from] += streams_of(*plan, route, per_message);
       }
     }
-  const double bytes = problem.bytes * *std::max_element(blocks.begin(), blocks.end());
-  const int most = *std::max_element(streams.begin(), streams.end());
+  const double bytes = problem.bytes * std::ranges::max(blocks);
+  const int most = std::ranges::max(streams);
   Cost cost = problem.nodes() == 1 ? node_stage(problem, depth, 2 * most, 2 * bytes)
                                    : network_stage(problem, depth, 1, most, bytes * problem.width());
   cost.streams = most;

@@ -9,6 +9,9 @@
 namespace tutti {
 namespace {
 
+/// The slot memory that one call may fill on a rank.
+constexpr std::uint32_t kSlotBytes = 3 << 19;
+
 constexpr Shape kChain = {Shape::Kind::chain}, kBinary = {Shape::Kind::binary};
 /// More peers than this at once would take more buffers than they save time.
 constexpr int kMostPeers = 64;
@@ -49,9 +52,7 @@ std::vector<std::optional<NodeShapes>> node_shapes(const Algorithm& algorithm, c
   if (!algorithm.has(Algorithm::kInside) || layout.widest_node() <= 2 || leaders > 1 || preferences.flat_inside)
     return {std::nullopt};
   const auto& wanted = preferences.inside;
-  if (wanted &&
-      (algorithm.has(Algorithm::kChains) || Options{.network = {}, .inside = wanted, .pacing = {}}.keeps_order()))
-    return {wanted};
+  if (wanted && (algorithm.has(Algorithm::kChains) || nests(*wanted))) return {wanted};
   return {std::nullopt, NodeShapes{knomial(3), knomial(3), knomial(3)}};
 }
 
@@ -87,7 +88,7 @@ Options finely_cut(Options options, double bytes, const CostModel& model, const 
 Pacing fitted(Pacing pacing, int streams, int peers, const Preferences& preferences) {
   const auto too_wide = [&] {
     const std::uint64_t window_bytes = std::uint64_t{pacing.segment_bytes} * pacing.window;
-    return window_bytes * streams > preferences.slot_bytes ||
+    return window_bytes * streams > kSlotBytes ||
            window_bytes * peers > std::uint64_t{kMaxSegmentBytes} * kWindow * kMostPeers;
   };
   while (too_wide() && pacing.window > 2) pacing.window /= 2;

@@ -19,10 +19,8 @@ struct Preferences {
   std::uint32_t segment_bytes = 0;
   /// The node leaders' helpers have cores of their own, so they should do all of a short non-blocking allreduce.
   bool offloaded = false;
-  /// The slot memory that one call may fill on a rank.
-  std::uint32_t slot_bytes = 3 << 19;
-  /// A plan is followed once a call's blocks are this long, unless an algorithm is forced.
   Routing routing{};
+  /// A plan is followed once a call's blocks are this long, unless an algorithm is forced.
   std::uint64_t plan_from_bytes = 32 << 10;
 };
 
@@ -35,8 +33,9 @@ struct Choice {
 /// Sizes that share their three leading bits share a choice, so that a program whose sizes vary rarely waits for one.
 Signature as_chosen_for(Signature signature);
 
-/// Every way to do a call, fastest first. Depends only on its arguments, so all ranks get the same. A way that breaks
-/// the layout's reduction order is listed only where the order cannot matter, or on request.
+/// Every way to do a call: those forced or planned, then the fastest first. Depends only on its arguments, so all ranks
+/// get the same. A way that breaks the layout's reduction order is listed only where the order cannot matter, or on
+/// request.
 std::vector<Choice> rank_choices(const Layout& layout, const Signature& signature, const CostModel& model,
                                  const Preferences& preferences);
 

@@ -1,6 +1,7 @@
 // Rank arithmetic: one rank's neighbours in a tree over a layout.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -29,6 +30,7 @@ struct Shape {
 
 /// The shapes among the ranks of a cache, the caches of a socket and the sockets of a node.
 using NodeShapes = std::array<Shape, 3>;
+inline bool nests(const NodeShapes& shapes) { return std::ranges::all_of(shapes, &Shape::nests); }
 
 constexpr Rank kNoRank = -1;
 

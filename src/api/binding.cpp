@@ -53,6 +53,7 @@ void Binding::bind_sizes(const Description& description, Form form, Rank me, int
   const Collective kind = description.collective;
   if (description.root < 0 || description.root >= ranks)
     refuse(description, "the root is {} in a communicator of {} ranks", description.root, ranks);
+  if (description.element_bytes == 0) refuse(description, "an element has no bytes");
   const bool is_root = me == description.root;
   const bool sends = kind != bcast && (is_root || !scatters(kind));
   const bool receives = is_root || (!gathers(kind) && kind != reduce);

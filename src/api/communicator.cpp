@@ -62,6 +62,8 @@ void Request::then(std::function<void()> callback) {
   callback();
 }
 
+bool Request::has_failed() const { return state_ && state_->pending.has_failed(); }
+
 void Request::start() {
   if (!state_ || state_->binding.call.signature.form != Form::persistent || !state_->pending.is_over())
     throw Error(Error::Kind::argument, "Request::start needs a persistent collective that is not running");
@@ -108,7 +110,7 @@ Request Communicator::prepare(const Description& call, bool persistent) {
 
 void Communicator::abort() { state_->team->abort(); }
 
-double Communicator::timeout() const { return state_->family->runtime.engine().manners().timeout_seconds; }
+double Communicator::timeout() const { return state_->family->runtime.engine().timeout(); }
 
 void Communicator::set_timeout(double seconds) {
   if (!(seconds >= 0))

@@ -28,7 +28,7 @@ Call Cells::pack(const Call& call, const Buffers& buffers, Buffers& cells) {
     header.longest_short = std::max(header.longest_short, static_cast<std::uint32_t>(call.sent[peer]));
     ++header.shorts;
   }
-  const Blocks& in = call.in_place ? buffers.output : buffers.input;
+  const Blocks& in = buffers.source(call.in_place);
   cells_.resize(2 * cell_bytes() * ranks_);
   for (Rank peer = 0; peer < ranks_; ++peer) {
     std::byte* cell = &cells_[cell_bytes() * peer];

@@ -30,7 +30,7 @@ std::optional<Dispute> LengthTable::find_mismatch(std::uint32_t sequence) const 
   const Rank ranks = static_cast<Rank>(told_.size()), root = signature.root;
   const auto compare = [&](Rank from, Rank to, std::uint64_t sent, std::uint64_t expected) -> std::optional<Dispute> {
     if (sent == expected) return std::nullopt;
-    return Dispute{Dispute::Kind::lengths, sequence, {from, to}, {signature, signature}, {sent, expected}};
+    return Dispute::of_lengths({0, sequence, 0, signature}, from, to, sent, expected);
   };
   if (is_rooted(signature.collective)) {
     if (me_ == root) return std::nullopt;

@@ -10,10 +10,9 @@ namespace {
 constexpr std::size_t kTreeBytes = 2 << 10;
 /// The tree's radix within a cache, a socket and the node.
 constexpr Shape kTreeShape = {Shape::Kind::knomial, 4};
+constexpr Rank kTreeRoot = 0;
 
-bool nests(const std::optional<NodeShapes>& shapes) {
-  return shapes && Options{.network = {}, .inside = shapes, .pacing = {}}.keeps_order();
-}
+bool is_forced_tree(const Preferences& forced) { return forced.inside && nests(*forced.inside); }
 
 }  // namespace
 
@@ -22,7 +21,7 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
       ranks_(group.members().size()),
       me_(group.members().me),
       // Where ranks take turns on the processors, each level of a tree would cost a turn of them all.
-      flat_(ranks_ == 2 || (ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks) && !nests(forced.inside))),
+      flat_(ranks_ == 2 || (ranks_ <= (model.crowded ? 8 * kFlatRanks : kFlatRanks) && !is_forced_tree(forced))),
       most_dealt_(Exchange::kMostBytes / (ranks_ - 1) - sizeof(Length)) {
   using enum Collective;
   const Layout& layout = group.layout();
@@ -57,8 +56,8 @@ ShortPath::ShortPath(Exchange exchange, const Group& group, const CostModel& mod
     fill(exclusive_, me_, std::identity(), gap);
     return;
   }
-  Tree tree = node_tree(layout, nests(forced.inside) ? *forced.inside : NodeShapes{kTreeShape, kTreeShape, kTreeShape},
-                        tree_root_, me_);
+  Tree tree = node_tree(
+      layout, is_forced_tree(forced) ? *forced.inside : NodeShapes{kTreeShape, kTreeShape, kTreeShape}, kTreeRoot, me_);
   tree_parent_ = tree.parent;
   const int own = layout.position_of(me_);
   tree.children.push_back({me_, {own, own + 1}, 0, true});
@@ -82,21 +81,15 @@ void ShortPath::reduce_through_tree(const Reduction* reduction, const std::byte*
   for (const Rank rank : branches_.ranks) exchange_.expect(rank);
   for (std::size_t i = 0; i < branches_.ranks.size(); ++i)
     branches_.terms[i].data = branches_.ranks[i] == me_ ? in : exchange_.read(branches_.ranks[i], bytes);
-  const bool is_root = me_ == tree_root_, is_leaf = branches_.ranks.size() == 1;
+  const bool is_root = me_ == kTreeRoot, is_leaf = branches_.ranks.size() == 1;
   const Encoding encoding = is_root || is_leaf ? Encoding::exact : Encoding::partial;
   const std::byte* own = exchange_.post(bytes == 0 ? 0 : encoded_bytes(reduction->type, encoding, bytes),
                                         is_root ? everyone() : only(tree_parent_), [&](std::byte* to) {
                                           if (is_leaf || bytes == 0) return copy_bytes(to, in, bytes);
                                           fold(*reduction, branches_.terms, to, encoding, bytes);
                                         });
-  copy_bytes(out, is_root ? own : exchange_.read(tree_root_, bytes), bytes);
+  copy_bytes(out, is_root ? own : exchange_.read(kTreeRoot, bytes), bytes);
   exchange_.all_have_entered();
-}
-
-void ShortPath::dispute_length(Rank sender, std::uint64_t sent, std::uint64_t expected) {
-  const Signature signature = exchange_.signature();
-  exchange_.fail(
-      {Dispute::Kind::lengths, exchange_.sequence(), {sender, me_}, {signature, signature}, {sent, expected}});
 }
 
 const Call* ShortPath::remainder(const Call& call, std::size_t most_bytes) {

@@ -57,9 +57,6 @@ class ShortPath {
   using Length = std::uint32_t;
   static Length saturated(std::uint64_t bytes) { return static_cast<Length>(std::min<std::uint64_t>(bytes, ~0U)); }
 
-  static const Blocks& input_of(const Call& call, const Buffers& buffers) {
-    return call.in_place ? buffers.output : buffers.input;
-  }
   [[nodiscard]] Range everyone() const { return {0, ranks_}; }
   static Range only(Rank rank) { return {rank, rank + 1}; }
 
@@ -93,7 +90,7 @@ class ShortPath {
                (kind == Collective::reduce_scatter && call.in_place)) [[unlikely]] {
       reduce_packed<kind, half>(Call(call), Buffers(buffers));
     } else {
-      reduce_adjacent<kind, half>(call, input_of(call, buffers)[0].address, buffers.output.first.address);
+      reduce_adjacent<kind, half>(call, buffers.source(call.in_place)[0].address, buffers.output.first.address);
     }
   }
 
@@ -117,7 +114,6 @@ class ShortPath {
                                                 std::size_t most);
   [[gnu::always_inline]] inline bool read_uneven(Rank peer, bool lone, View block, std::uint64_t bytes,
                                                  std::size_t most);
-  [[noreturn]] void dispute_length(Rank sender, std::uint64_t sent, std::uint64_t expected);
   const Call* remainder(const Call& call, std::size_t most_bytes);
 
   template <Collective kind, Half half>
@@ -149,7 +145,7 @@ class ShortPath {
     std::vector<Rank> ranks;
     std::vector<Term> terms;
   } all_, inclusive_, exclusive_, branches_;
-  Rank tree_root_ = 0, tree_parent_ = kNoRank;
+  Rank tree_parent_ = kNoRank;
   std::vector<std::byte> scratch_;
   Remainder remainder_;
 };
@@ -181,7 +177,7 @@ inline void ShortPath::move(const Call& call, const Buffers& buffers) {
     deal(buffers.input);
     if (!call.in_place) copy(buffers.input[me_], out.first, bytes);
   } else if constexpr (kind == alltoall) {
-    if (posts) deal(input_of(call, buffers));
+    if (posts) deal(buffers.source(call.in_place));
     if (posts && !call.in_place) copy(buffers.input[me_], out[me_], bytes);
     if (!reads) return;
     expect_peers();
@@ -245,7 +241,7 @@ bool ShortPath::read_uneven(Rank peer, bool lone, View block, std::uint64_t byte
   };
   const int own = lone ? 0 : me_ - (me_ > peer);
   if (const Length sent = lone ? saturated(caption) : entry(own); sent != saturated(bytes)) [[unlikely]]
-    dispute_length(peer, sent, bytes);
+    exchange_.dispute_length(peer, sent, bytes);
   if (!moves) return bytes > most;
   std::size_t offset = table;
   for (int index = 0; index < own; ++index) offset += entry(index) <= most ? entry(index) : 0;
@@ -261,7 +257,7 @@ inline const Call* ShortPath::move_uneven(const Call& call, const Buffers& buffe
   const Rank root = call.signature.root;
   const bool lone = !deals || ranks_ == 2, is_root = is_exchange || me_ == root;
   const std::size_t most = lone ? Exchange::kMostBytesForOne : most_dealt_;
-  const Blocks& in = is_exchange ? input_of(call, buffers) : buffers.input;
+  const Blocks& in = is_exchange ? buffers.source(call.in_place) : buffers.input;
   bool any_long = false;
 
   if (deals == is_root) {
@@ -341,7 +337,7 @@ void ShortPath::reduce_packed(const Call& call, const Buffers& buffers) {
   std::size_t made = kind == reduce_scatter ? call.received[me_] : bytes;
   if ((kind == reduce && me_ != call.signature.root) || (kind == exscan && me_ == 0)) made = 0;
   scratch_.resize(std::max(scratch_.size(), given + made));
-  input_of(call, buffers).first.read(scratch_.data(), 0, given);
+  buffers.source(call.in_place).first.read(scratch_.data(), 0, given);
   reduce_adjacent<kind, half>(call, scratch_.data(), scratch_.data() + given);
   if (half != Half::post && made > 0) buffers.output.first.write(scratch_.data() + given, 0, made);
 }

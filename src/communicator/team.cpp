@@ -14,9 +14,9 @@ constexpr std::uint64_t kQueueSalt = std::uint64_t{1} << 62;
 
 }  // namespace
 
-Team::Team(Runtime& runtime, std::uint64_t id, std::shared_ptr<Group> group)
-    : context_(id, group->members()), runtime_(runtime), group_(std::move(group)) {
-  runtime_.engine().open(context_);
+Team::Team(Runtime& runtime, std::uint64_t id, std::shared_ptr<Group> group, Team* parent)
+    : context_(id, group->members()), runtime_(runtime), group_(std::move(group)), wants_seat_(parent == nullptr) {
+  runtime_.engine().open(context_, parent != nullptr ? &parent->context_ : nullptr);
 }
 
 Team::~Team() {
@@ -104,8 +104,7 @@ void Team::run(const Call& call, const Buffers& buffers) {
   }
   // Ranks may start their persistent calls in any order, so each counts its starts by itself.
   context_.begin(call.signature);
-  pending.team_ = std::make_shared<Team>(runtime_, mix(context_.id(), ~context_.sequence()), group_);
-  pending.team_->wants_seat_ = false;
+  pending.team_ = std::make_shared<Team>(runtime_, mix(context_.id(), ~context_.sequence()), group_, this);
   end_call();
   if (!pending.manifest_ && !is_empty(call.signature.collective, call.signature.bytes)) pending.find_schedule();
 }
@@ -220,11 +219,8 @@ void Team::run_in_cells(const Call& call, const Buffers& buffers) {
     context_.begin(call.signature);
     run_schedule(rest, buffers);
   } catch (const Cells::Mismatch& mismatch) {
-    runtime_.engine().fail(context_, {Dispute::Kind::lengths,
-                                      static_cast<std::uint32_t>(context_.sequence()),
-                                      {mismatch.sender, rank()},
-                                      {call.signature, call.signature},
-                                      {mismatch.sent, call.received[mismatch.sender]}});
+    runtime_.engine().fail(context_, Dispute::of_lengths(context_.envelope(), mismatch.sender, rank(), mismatch.sent,
+                                                         call.received[mismatch.sender]));
     throw Failure{context_.dispute()};
   }
 }

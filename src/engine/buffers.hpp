@@ -51,6 +51,7 @@ struct Buffers {
   /// For error feedback: a reduction's steps add these to what they round, and keep there what they lose.
   Residuals* residuals = nullptr;
 
+  [[nodiscard]] const Blocks& source(bool in_place) const { return in_place ? output : input; }
   View operator[](const Region& region) const {
     return (region.storage == Storage::input ? input : output)[region.block];
   }

@@ -110,6 +110,10 @@ class Context {
   [[nodiscard]] const Dispute& dispute() const { return dispute_; }
 
   Inquiry inquiry;
+  /// A communicator's context and those of its persistent calls form a ring, and fail together. Under the engine's
+  /// lock.
+  Context *next_kin = this, *previous_kin = this;
+  bool has_parent = false;
 
  private:
   std::uint64_t id_;
@@ -124,6 +128,10 @@ class Context {
   Record private_record_{};
   JournalEntry private_journal_[2 * kShallow]{};
 };
+
+inline bool same_call(const Envelope& a, const Envelope& b) {
+  return a.context == b.context && a.sequence == b.sequence;
+}
 
 /// The difference between two ranks' envelopes of one call.
 std::optional<Dispute> compare(Rank peer, const Envelope& theirs, Rank me, const Envelope& mine);

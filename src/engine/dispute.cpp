@@ -30,9 +30,10 @@ Reasons& reasons() {
 
 }  // namespace
 
-Dispute Dispute::broken(const char* why) {
+Dispute Dispute::broken(const std::exception& why) {
+  if (dynamic_cast<const std::bad_alloc*>(&why) != nullptr) return {Kind::starved, 0, {}, {}};
   const std::lock_guard hold(reasons().lock);
-  reasons().texts.emplace_back(why);
+  reasons().texts.emplace_back(why.what());
   return {Kind::broken, 0, {}, {}, {reasons().texts.size(), 0}};
 }
 
@@ -81,6 +82,8 @@ Error Dispute::to_error(std::string_view place, bool mpi_names) const {
                                              lengths[0] > 0 ? ": " + reasons().texts[lengths[0] - 1] : "")};
     }
     case Kind::aborted: return {Error::Kind::peer, fmt::format("rank {} has aborted {}", ranks[0], place)};
+    case Kind::starved:
+      return {Error::Kind::system, fmt::format("rank {} ran out of memory in {}, {}", ranks[0], call, where)};
     case Kind::late: break;
   }
   const auto absent = std::bit_cast<Absent>(lengths);

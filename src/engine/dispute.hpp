@@ -19,6 +19,7 @@ struct Dispute {
     late,     ///< The second rank has timed out. See `timeout`.
     broken,   ///< The first rank's network has failed. See `broken`.
     aborted,  ///< The first rank has given up.
+    starved,  ///< The first rank has run out of memory.
   };
 
   Kind kind;
@@ -30,8 +31,12 @@ struct Dispute {
   /// Keeps the number of absent ranks and the first four.
   static Dispute timeout(const Envelope& call, Rank waiting, std::span<const Rank> absent);
 
-  /// Keeps the fabric's words, which only this process can read.
-  static Dispute broken(const char* why);
+  static Dispute of_lengths(const Envelope& call, Rank from, Rank to, std::uint64_t sent, std::uint64_t expected) {
+    return {Kind::lengths, call.sequence, {from, to}, {call.signature, call.signature}, {sent, expected}};
+  }
+
+  /// Keeps the fabric's words, which only this process can read. For std::bad_alloc it is `starved`.
+  static Dispute broken(const std::exception& why);
   /// As it may be sent to another process.
   [[nodiscard]] Dispute for_others() const;
 

@@ -12,8 +12,6 @@ constexpr std::size_t kBuckets = 256;
 /// Falling asleep and being woken would be a large part of a call that is over within this time.
 constexpr std::chrono::microseconds kShortCall(300);
 
-bool same_call(const Envelope& a, const Envelope& b) { return a.context == b.context && a.sequence == b.sequence; }
-
 }  // namespace
 
 Engine::Engine(std::unique_ptr<ShmTransport> node, std::unique_ptr<DirectTransport> network, Manners manners)
@@ -33,9 +31,15 @@ Engine::~Engine() {
     if (Runner::has_sends_under_way(*operation)) static_cast<void>(operation.release());
 }
 
-void Engine::open(Context& context) {
+void Engine::open(Context& context, Context* parent) {
   const Guard guard(*this);
   contexts_.emplace(context.id(), &context);
+  if (parent == nullptr) return;
+  context.has_parent = true;
+  context.previous_kin = parent;
+  context.next_kin = std::exchange(parent->next_kin, &context);
+  context.next_kin->previous_kin = &context;
+  if (parent->has_failed()) context.fail(parent->dispute());
 }
 
 void Engine::close(Context& context, bool announce) {
@@ -46,6 +50,8 @@ void Engine::close(Context& context, bool announce) {
     run_errands(true);
   }
   contexts_.erase(context.id());
+  context.previous_kin->next_kin = context.next_kin;
+  context.next_kin->previous_kin = context.previous_kin;
   closed_[next_closed_++ % closed_.size()] = {
       context.id(), static_cast<std::uint32_t>(context.sequence()),
       context.has_failed() ? std::optional(context.dispute().for_others()) : std::nullopt};
@@ -150,7 +156,8 @@ void Engine::conclude(const Operation& operation) {
 
 void Engine::move_host() {
   std::unique_lock hold(lock_, std::defer_lock);
-  if ((manners_.concurrent && !hold.try_lock()) || network_fault_) return;
+  if (manners_.concurrent && !hold.try_lock()) return;
+  if (network_fault_ && network_fault_->kind == Dispute::Kind::broken) return;
   guarding_network(manners_.host_progress);
 }
 

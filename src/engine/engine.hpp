@@ -47,8 +47,9 @@ class Engine final : private Transport::Listener {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  /// A context must be open from before its first call until all of its operations are over.
-  void open(Context& context);
+  /// A context must be open from before its first call until all of its operations are over. It fails with its
+  /// `parent`, and the reverse.
+  void open(Context& context, Context* parent = nullptr);
   /// With `announce`, tells the peers, who may otherwise get no answer when they ask where this rank is.
   void close(Context& context, bool announce);
   void seat(Context& context, std::shared_ptr<Seat[]> board);
@@ -73,6 +74,10 @@ class Engine final : private Transport::Listener {
   void hail(Operation& operation);
   /// Whether a peer has sent anything for a call that has not started here.
   bool has_heard_of(std::uint64_t context, std::uint32_t sequence);
+  double timeout() {
+    const Guard guard(*this);
+    return manners_.timeout_seconds;
+  }
   void set_timeout(double seconds) {
     const Guard guard(*this);
     manners_.timeout_seconds = seconds;
@@ -116,8 +121,10 @@ class Engine final : private Transport::Listener {
   }
 
   [[nodiscard]] const Manners& manners() const { return manners_; }
-  /// Whether any operation is running, and whether any thread is waiting.
-  [[nodiscard]] bool is_busy() const { return busy_.load(std::memory_order_relaxed); }
+  /// Whether any operation is running or has callbacks to run, and whether any thread is waiting.
+  [[nodiscard]] bool is_busy() const {
+    return busy_.load(std::memory_order_relaxed) || has_due_.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] bool polls_network() const { return network_operations_.load(std::memory_order_relaxed) > 0; }
   [[nodiscard]] bool is_attended() const { return waiters_.load(std::memory_order_relaxed) > 0; }
 
@@ -179,13 +186,13 @@ class Engine final : private Transport::Listener {
   bool start_sequel(bool network);
   bool turn_locked(bool network);
   bool poll_network() { return network_ && !network_fault_ && network_->poll(*this); }
-  /// Runs `work` under the lock. If the fabric throws, every operation that needs it fails, now and later.
+  /// Runs `work` under the lock. If it throws, the running operations fail, and so do later ones that need the fabric.
   template <class Work>
   void guarding_network(const Work& work) {
     try {
       work();
     } catch (const std::exception& error) {
-      lose_network(error.what());
+      lose_network(error);
     }
   }
   /// On the caller's thread, once an operation is over. A rank may never call again, so its verdict leaves now.
@@ -221,10 +228,11 @@ class Engine final : private Transport::Listener {
   void fail_locked(Context& context, const Dispute& dispute, bool tell_others);
   /// Ends the operations whose contexts have failed, as far as this thread may.
   void end_failed();
-  void lose_network(const char* why);
+  void lose_network(const std::exception& why);
   void fail_for_network(Operation& operation);
   Transport& transport_to(Process process);
   void tell(const Context& context, Rank peer, Note::Kind kind, const Envelope& envelope, const Dispute& dispute);
+  void spread_verdict(const Context& context, bool found_here);
   void tell_verdict(const Context& context, Rank peer);
   void run_errands(bool network);
   void review();

@@ -82,6 +82,10 @@ void Exchange::fail(const Dispute& dispute) {
   throw Failure{context_.dispute()};
 }
 
+void Exchange::dispute_length(Rank sender, std::uint64_t sent, std::uint64_t expected) {
+  fail(Dispute::of_lengths(context_.envelope(), sender, me_, sent, expected));
+}
+
 void Exchange::quit() {
   own_->record.has_lent = writing_.valid != 0;
   own_->record.released_in = released_in_;

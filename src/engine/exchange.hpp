@@ -51,7 +51,7 @@ class Exchange {
   }
 
   /// Publishes `bytes` that `fill` writes. Each of the `readers` but this rank must read them in this call. A call
-  /// posts at most once, and before it reads. Returns the payload, which lasts until the call ends if it has several
+  /// posts at most once. Returns the payload, which lasts until the call ends if it has several
   /// readers. A `caption` travels in the line, wherever the payload lies.
   template <class Fill>
   [[gnu::always_inline]] const std::byte* post(std::size_t bytes, Range readers, const Fill& fill,
@@ -127,12 +127,8 @@ class Exchange {
     last_meeting_ = sequence_;
   }
 
-  /// Fails the context unless it has failed already, and throws Failure.
-  [[noreturn]] void fail(const Dispute& dispute);
-  [[nodiscard]] std::uint32_t sequence() const { return static_cast<std::uint32_t>(sequence_); }
-
-  /// Of the blocking call that it has entered.
-  [[nodiscard]] Signature signature() const { return context_.envelope().signature; }
+  /// Fails the context, and throws Failure.
+  [[noreturn]] void dispute_length(Rank sender, std::uint64_t sent, std::uint64_t expected);
 
   /// Ends a blocking call's exchange.
   [[gnu::always_inline]] void finish() {
@@ -206,6 +202,10 @@ class Exchange {
     std::vector<std::byte> sent;
     std::vector<std::vector<std::byte>> received;
   };
+
+  [[nodiscard]] std::uint32_t sequence() const { return static_cast<std::uint32_t>(sequence_); }
+  /// Fails the context unless it has failed already, and throws Failure.
+  [[noreturn]] void fail(const Dispute& dispute);
 
   /// The call that a rank has left if it has posted for this one.
   [[nodiscard]] std::uint64_t surely_finished() const { return calls_back(ahead_); }

@@ -34,7 +34,12 @@ Helper::Helper(Engine& engine, HelperStyle style)
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const std::shared_ptr<void> restore(nullptr, [&](void*) { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
-  thread_ = std::thread([this] { serve(); });
+  try {
+    thread_ = std::thread([this] { serve(); });
+  } catch (...) {
+    close(alarm_);
+    throw;
+  }
 }
 
 Helper::~Helper() {

@@ -50,8 +50,8 @@ void OfferTuner::end_round() {
     rounds_waited_ = 0;
   }
   if (other == 0) return;
-  if (other < kMargin * usual) offers_ = !offers_;
-  at_last_trial_ = other < kMargin * usual ? other : usual;
+  at_last_trial_ = usual;
+  if (other < kMargin * usual) offers_ = !offers_, at_last_trial_ = other;
   const double ratio = other / usual, lost_calls = (ratio > kHopeless ? 2 : kTrialCalls + 1) * std::abs(ratio - 1);
   interval_ = static_cast<std::uint64_t>(
       std::clamp<double>(lost_calls / kTrialShare / kRoundCalls, kFewestRounds, kMostRounds));

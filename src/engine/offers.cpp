@@ -47,13 +47,13 @@ void Runner::find_offers(Operation& operation) const {
 
 void Runner::make_offers(Operation& operation) {
   const auto data_of = [&](const Cursor& cursor) {
-    const Step& step = *cursor.step;
-    return is_worth_offering(step) ? locate(operation, operation.schedule->operands_of(step).front(), 0) : nullptr;
+    return is_worth_offering(*cursor.step) ? locate_unchanged(cursor, 0) : nullptr;
   };
   if (std::ranges::none_of(operation.cursors_, data_of)) return;
   if (!single_copy_) {
     const int size_class = std::bit_width(operation.offerable_bytes_);
-    const OfferKind kind = {operation.envelope.signature.collective, operation.context->members().size(), size_class};
+    const Members& members = operation.context->members();
+    const OfferKind kind = {operation.envelope.signature.collective, members.size(), members.processes[0], size_class};
     OfferTuner& tuner = offer_tuners_[kind];
     operation.trial_ = {&tuner, operation.follows_leader_ ? tuner.leader_offered : tuner.next(), Watch::Clock::now()};
     if (!operation.trial_.offered) return;
@@ -116,7 +116,7 @@ void Runner::answer_offer(Cursor& cursor) {
 void Runner::end_offer(Cursor& cursor, std::uint32_t taken) {
   // The answer may end the operation, of which nothing may then be left in a queue.
   if (std::exchange(cursor.at.queued, false))
-    queues_[cursor.operation->uses_network_].ready[cursor.priority].remove_if([&](Cursor& c) { return &c == &cursor; });
+    queues_[cursor.operation->uses_network_].ready[cursor.priority].remove(cursor);
   cursor.at.offered = false;
   outlets_of(cursor).front() = {.sent = taken, .credit = taken + cursor.window, .started = true};
   skip_to(cursor, taken);

@@ -63,12 +63,20 @@ void Engine::fail(Context& context, const Dispute& dispute) {
 
 void Engine::fail_locked(Context& context, const Dispute& dispute, bool tell_others) {
   if (context.has_failed()) return;
-  context.fail(dispute);
+  Context* kin = &context;
+  do {
+    kin->fail(dispute);
+    // A peer may have closed either.
+    if (kin == &context || !kin->has_parent) spread_verdict(*kin, tell_others);
+  } while ((kin = kin->next_kin) != &context);
+  end_failed();
+}
+
+void Engine::spread_verdict(const Context& context, bool found_here) {
   // In a large communicator every rank that hears passes it on to a few, since all may find the fault at once.
   const int ranks = context.members().size();
-  for (int step = 1; step < ranks && (tell_others || ranks > kToldAtOnce); step += step < kToldAtOnce ? 1 : step)
+  for (int step = 1; step < ranks && (found_here || ranks > kToldAtOnce); step += step < kToldAtOnce ? 1 : step)
     tell_verdict(context, (context.members().me + step) % ranks);
-  end_failed();
 }
 
 void Engine::tell_verdict(const Context& context, Rank peer) {
@@ -94,7 +102,7 @@ void Engine::end_failed() {
   }
 }
 
-void Engine::lose_network(const char* why) {
+void Engine::lose_network(const std::exception& why) {
   if (!network_fault_) network_fault_ = Dispute::broken(why);
   // The fault may have come in the middle of a step of any operation, so none is left to go on.
   for (Operation* operation : std::vector(running_)) fail_for_network(*operation);
@@ -160,11 +168,7 @@ bool Engine::is_spent(const Note& note, const std::byte* payload) {
   if (!dispute && finished && note.kind == Note::Kind::query && running == nullptr)
     tell(context, note.from, Note::Kind::gone, envelope, {});
   if (!dispute && finished && (note.kind == Note::Kind::data || note.kind == Note::Kind::offer) && running == nullptr)
-    dispute = {Dispute::Kind::lengths,
-               envelope.sequence,
-               {note.from, context.members().me},
-               {envelope.signature, envelope.signature},
-               {note.length, 0}};
+    dispute = Dispute::of_lengths(envelope, note.from, context.members().me, note.length, 0);
   if (dispute) fail_locked(context, *dispute, true);
   return (finished && running == nullptr) || dispute || note.kind == Note::Kind::roll_call;
 }
@@ -178,13 +182,14 @@ void Engine::hail(Operation& operation) {
 }
 
 bool Engine::has_heard_of(std::uint64_t context, std::uint32_t sequence) {
+  const Envelope call = {context, sequence, 0, {}};
   bool heard = false;
   {
     const Guard guard(*this);
     if (node_) node_->poll(*this);
     guarding_network([&] { poll_network(); });
-    for (const Early* early = bucket_of({context, sequence, 0, {}}).first; early != nullptr; early = early->next)
-      heard |= early->note.envelope.context == context && early->note.envelope.sequence == sequence;
+    for (const Early* early = bucket_of(call).first; early != nullptr; early = early->next)
+      heard |= same_call(early->note.envelope, call);
   }
   run_callbacks();
   return heard;

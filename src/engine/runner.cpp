@@ -114,13 +114,9 @@ Note Runner::note_of(const Cursor& cursor, Note::Kind kind, std::uint32_t number
                                               {note.from, note.tag & ~Operation::kPreludeTag});
   const std::uint64_t length = port != nullptr ? schedule.steps[port->step].target.bytes : 0;
   if (port == nullptr || length != note.length) [[unlikely]] {
-    Dispute dispute = {Dispute::Kind::lengths,
-                       note.envelope.sequence,
-                       {note.from, operation.context->members().me},
-                       {note.envelope.signature, note.envelope.signature},
-                       {note.length, length}};
-    if (!from_sender) std::swap(dispute.ranks[0], dispute.ranks[1]), std::swap(dispute.lengths[0], dispute.lengths[1]);
-    return dispute;
+    const Rank me = operation.context->members().me;
+    return from_sender ? Dispute::of_lengths(note.envelope, note.from, me, note.length, length)
+                       : Dispute::of_lengths(note.envelope, me, note.from, length, note.length);
   }
 
   Cursor& cursor = operation.cursors_[port->step];
@@ -151,8 +147,7 @@ Note Runner::note_of(const Cursor& cursor, Note::Kind kind, std::uint32_t number
     Outlet& outlet = operation.outlets_[port->index];
     outlet = {outlet.sent, std::max(outlet.credit, note.number), static_cast<std::uint16_t>(note.extra), true};
     if (cursor.at.starved && all_started(cursor)) {
-      for (Queue& queue : queues_[operation.uses_network_].starved)
-        queue.remove_if([&](Cursor& c) { return &c == &cursor; });
+      for (Queue& queue : queues_[operation.uses_network_].starved) queue.remove(cursor);
       starve(cursor);
     }
     wake(cursor);

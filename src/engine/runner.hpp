@@ -2,7 +2,7 @@
 //
 // Each message has a window: its sender may be that many segments ahead of what the receiver has let go of, and the
 // receiver moves the window on with credits. Messages inside a node, and those of one segment, start with the window
-// open.
+// open, unless the call is throttled.
 #pragma once
 
 #include <array>
@@ -84,6 +84,9 @@ class Runner {
       last_ = &cursor;
     }
     void pop() { first_ = first_->next; }
+    void remove(const Cursor& cursor) {
+      remove_if([&](const Cursor& queued) { return &queued == &cursor; });
+    }
     template <class Drop>
     void remove_if(const Drop& drop) {
       for (Cursor* cursor = std::exchange(first_, nullptr); cursor != nullptr;) {
@@ -105,8 +108,8 @@ class Runner {
     std::uint32_t sent = 0, received = 0;
   };
 
-  /// A collective, its ranks, and the binary digits of the bytes that a rank could offer in it.
-  using OfferKind = std::tuple<Collective, int, int>;
+  /// A collective, its ranks, its rank 0, and the binary digits of the bytes that a rank could offer in it.
+  using OfferKind = std::tuple<Collective, int, Process, int>;
 
   Tally& tally_of(Process process) {
     if (process >= std::ssize(tallies_)) [[unlikely]]
@@ -124,7 +127,7 @@ class Runner {
   static Note note_of(const Cursor& cursor, Note::Kind kind, std::uint32_t number);
   static std::span<const Destination> destinations_of(const Cursor& cursor);
 
-  // Each does at most one segment's copying. The sends return false if they lack a slot.
+  // Each does at most one segment's copying. `send` returns false if it lacks a slot.
   void compute(Cursor& cursor);
   bool send(Cursor& cursor);
   void send_direct(Cursor& cursor);
@@ -135,7 +138,9 @@ class Runner {
 
   /// The bytes of an operand's segment, if they lie side by side anywhere.
   const std::byte* locate(const Operation& operation, const Value& value, std::uint32_t segment);
-  /// The same, packed into a buffer that lasts until the step is over if need be.
+  /// The same for a send, if it passes on one operand as it is.
+  const std::byte* locate_unchanged(const Cursor& cursor, std::uint32_t segment);
+  /// An operand's segment, packed into a buffer that lasts until the step is over if need be.
   const std::byte* fetch(const Operation& operation, const Value& value, std::uint32_t segment);
   void produce(const Cursor& cursor, std::uint32_t segment, std::byte* out);
   static void write_output(const Cursor& cursor, std::uint32_t segment, const std::byte* data, std::size_t bytes);

@@ -203,9 +203,7 @@ void Runner::timed(const Read& read) {
   const std::size_t bytes = message_bytes(cursor, segment);
   std::byte* memory = cursor.transport->claim(bytes, readers.size(), all_started(cursor));
   if (memory == nullptr) return false;
-  const std::byte* source = !step.folds && step.operands.count == 1
-                                ? locate(operation, operation.schedule->operands_of(step).front(), segment)
-                                : nullptr;
+  const std::byte* source = locate_unchanged(cursor, segment);
   if (source != nullptr)
     timed([&] { cursor.cold ? cursor.transport->fill_cold(source) : cursor.transport->fill(source); });
   else
@@ -228,6 +226,12 @@ void Runner::timed(const Read& read) {
   return true;
 }
 
+const std::byte* Runner::locate_unchanged(const Cursor& cursor, std::uint32_t segment) {
+  const Step& step = *cursor.step;
+  if (step.folds || step.operands.count != 1) return nullptr;
+  return locate(*cursor.operation, cursor.operation->schedule->operands_of(step).front(), segment);
+}
+
 void Runner::send_direct(Cursor& cursor) {
   while (cursor.at.done < cursor.at.started && cursor.held(cursor.at.done).complete) {
     cursor.held(cursor.at.done).buffer.reset();
@@ -237,14 +241,10 @@ void Runner::send_direct(Cursor& cursor) {
   const std::uint32_t segment = cursor.at.started;
   if (segment >= std::min({count_ready(cursor), outlet.credit, cursor.at.done + cursor.window})) return;
 
-  const Operation& operation = *cursor.operation;
-  const Step& step = *cursor.step;
   const std::size_t bytes = message_bytes(cursor, segment);
   Cursor::Held& held = cursor.held(segment);
   held.complete = false;
-  held.data = !step.folds && step.operands.count == 1
-                  ? locate(operation, operation.schedule->operands_of(step).front(), segment)
-                  : nullptr;
+  held.data = locate_unchanged(cursor, segment);
   timed_.clear();
   if (held.data == nullptr) {
     held.buffer = pool_.take(bytes);

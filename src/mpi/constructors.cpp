@@ -53,14 +53,14 @@ int construct(MPI_Comm from, Arguments... arguments) {
   comm->handle = made;
   comm->id = mix(parent->id, creation);
   if constexpr (duplicates) {
-    comm->shared_group = parent->group();
+    comm->group = parent->group;
   } else {
-    comm->processes = processes_of(made);
-    comm->id = mix(comm->id, comm->processes.front());
+    comm->group = job->runtime->group(processes_of(made));
+    comm->id = mix(comm->id, comm->group->members().processes.front());
   }
   if constexpr (name == Name::Comm_create_group) {
     const std::uint64_t tag = std::get<1>(std::tuple(arguments...));
-    const std::uint64_t key = std::accumulate(comm->processes.begin(), comm->processes.end(), mix(comm->id, tag), mix);
+    const std::uint64_t key = std::ranges::fold_left(comm->group->members().processes, mix(comm->id, tag), mix);
     static std::mutex lock;  // Threads may make such calls on one parent at once.
     const std::lock_guard hold(lock);
     comm->id = mix(key, ++parent->group_creations[key]);
@@ -104,14 +104,9 @@ Comm::~Comm() {
   if (anchor != MPI_REQUEST_NULL) call_host(Name::Request_free, &anchor);
 }
 
-const std::shared_ptr<Group>& Comm::group() {
-  if (!shared_group) shared_group = job->runtime->group(std::move(processes));
-  return shared_group;
-}
-
 Team& Comm::open_team() {
   if (team) return *team;
-  team = std::make_shared<Team>(*job->runtime, id, group());
+  team = std::make_shared<Team>(*job->runtime, id, group);
   find_direct();
   return *team;
 }

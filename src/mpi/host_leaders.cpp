@@ -53,12 +53,12 @@ HostLeaders* HostLeaders::serving(Comm& comm, const Signature& signature) {
 }
 
 HostLeaders::HostLeaders(Comm& comm) : whole_(*comm.team) {
-  const Layout& layout = comm.group()->layout();
+  const Layout& layout = comm.group->layout();
   const Level level = *job->runtime->settings().host_allreduce;
   const Range domain = layout.positions(level, layout.domain_at(level, layout.position_of(whole_.rank())));
   std::vector<Process> processes;
   for (int position = domain.first; position < domain.end; ++position)
-    processes.push_back(comm.group()->members().processes[layout.rank_at(position)]);
+    processes.push_back(comm.group->members().processes[layout.rank_at(position)]);
   const std::uint64_t id = mix(mix(comm.id, ~std::uint64_t{0}), processes.front());
   neighbours_ = std::make_unique<Team>(*job->runtime, id, job->runtime->group(std::move(processes)));
   check(call_host(Name::Comm_split, comm.handle, neighbours_->rank() == 0 ? 0 : int{MPI_UNDEFINED}, 0, &leaders_));
@@ -75,7 +75,7 @@ void HostLeaders::allreduce(const Call& call, const Buffers& buffers) {
   whole_.skip(Collective::allreduce, 0);
   const std::uint64_t bytes = call.signature.bytes;
   total_.resize(bytes);
-  const Buffers inward = {call.in_place ? buffers.output : buffers.input, {{total_.data()}}};
+  const Buffers inward = {buffers.source(call.in_place), {{total_.data()}}};
   Call reduce = {call.signature, false, call.reduction};
   reduce.signature.collective = Collective::reduce;
   neighbours_->run(reduce, inward);

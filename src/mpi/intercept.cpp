@@ -40,13 +40,8 @@ void run(const Interception& call, Comm& comm, Translation& translation) {
   Team& team = *comm.team;
   if (job->gpu && job->gpu->run(call, comm, translation)) return;
   std::optional<Staging> staging;
-  try {
-    if (translation.obstacles.any())
-      staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
-  } catch (...) {
-    team.abort();  // Or the peers would take this rank's next call for this one.
-    throw;
-  }
+  if (translation.obstacles.any())
+    staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
   if (HostLeaders* leaders = HostLeaders::serving(comm, translation.call.signature))
     leaders->allreduce(translation.call, translation.buffers);
   else
@@ -72,7 +67,6 @@ void keep_types(const Interception& call, Team& team, const Buffers& buffers, Re
 
 void launch(const Interception& call, Team& team, Translation& translation, Request::Taken request,
             std::uint64_t bytes) {
-  if (call.request == nullptr) refuse(MPI_ERR_REQUEST, "the pointer for the request is null");
   request->bytes = bytes;
   keep_types(call, team, translation.buffers, *request);
   if (translation.obstacles.any())
@@ -95,7 +89,13 @@ Route take(const Interception& call, Comm& comm, std::uint64_t& bytes) {
     if (route == Route::tutti) {
       compress(call, comm, translation, tables);
       if (job->report) bytes = bytes_of(translation.call, team.rank(), team.size());
-      request ? launch(call, team, translation, std::move(request), bytes) : run(call, comm, translation);
+      if (request && call.request == nullptr) refuse(MPI_ERR_REQUEST, "the pointer for the request is null");
+      try {
+        request ? launch(call, team, translation, std::move(request), bytes) : run(call, comm, translation);
+      } catch (...) {
+        team.abort();  // Or the peers would take this rank's next call for this one.
+        throw;
+      }
       return route;
     }
   }

@@ -106,7 +106,7 @@ void start(bool foreign_gpu) {
     Comm* comm = comms->insert(handle, std::make_shared<Comm>());
     comm->handle = handle;
     comm->id = mix(0, number);
-    comm->shared_group = std::move(group);
+    comm->group = std::move(group);
     return comm;
   };
   add(MPI_COMM_WORLD, 1, job->runtime->world())->open_team();

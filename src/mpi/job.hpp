@@ -49,8 +49,7 @@ struct Comm : std::enable_shared_from_this<Comm> {
   MPI_Comm handle = MPI_COMM_NULL;  ///< Null once it has been freed.
   std::uint64_t id = 0;
   std::uint64_t creations = 0;
-  std::vector<Process> processes;  ///< Until the group is needed.
-  std::shared_ptr<Group> shared_group;
+  std::shared_ptr<Group> group;
   /// MPI_Comm_create_group involves only some ranks, so its calls are counted by tag and group.
   std::map<std::uint64_t, std::uint64_t> group_creations;
 
@@ -60,7 +59,6 @@ struct Comm : std::enable_shared_from_this<Comm> {
   MPI_Request anchor = MPI_REQUEST_NULL;
 
   ~Comm();
-  const std::shared_ptr<Group>& group();
   Team& open_team();
   /// Takes the settings that an info object names. Returns MPI's error code.
   int take_hints(MPI_Info info);

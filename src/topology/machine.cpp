@@ -9,17 +9,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <fstream>
 #include <string>
 
 namespace tutti {
 namespace {
-
-std::string first_line(const std::filesystem::path& file) {
-  std::string line;
-  std::getline(std::ifstream(file), line);
-  return line;
-}
 
 /// The limit set in one control group's folder, in either version's files.
 std::optional<int> quota_in(const std::filesystem::path& group) {
@@ -72,7 +65,9 @@ std::optional<int> cpu_quota(const std::filesystem::path& root) {
   return least;
 }
 
-std::uint64_t kernel_identity() { return std::hash<std::string>()(first_line("/proc/sys/kernel/random/boot_id")); }
+std::uint64_t kernel_identity() {
+  return std::hash<std::string>()(value_in<std::string>("/proc/sys/kernel/random/boot_id"));
+}
 
 std::uint64_t node_identity() {
   char host[256] = {};

@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,14 @@ namespace tutti {
 
 /// Processors, by the operating system's numbers.
 using CpuSet = std::bitset<4096>;
+
+/// The first word or number in one of the kernel's files. The default, if the file is missing or holds something else.
+template <class T>
+T value_in(const std::filesystem::path& file) {
+  T value{};
+  std::ifstream(file) >> value;
+  return value;
+}
 
 CpuSet cpus_of(const hwloc_bitmap_s& bitmap);
 

@@ -3,18 +3,9 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <fstream>
 
 namespace tutti {
 namespace {
-
-/// The default, if the file is missing or holds something else.
-template <class T>
-T value_in(const std::filesystem::path& file) {
-  T value{};
-  std::ifstream(file) >> value;
-  return value;
-}
 
 /// From a list such as "0-7,128-135".
 CpuSet cpus_in(const std::filesystem::path& file) {

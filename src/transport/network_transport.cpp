@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "kernels/copy.hpp"
 #include "schedule/schedule.hpp"
@@ -67,23 +68,16 @@ bool NetworkTransport::close() {
 }
 
 [[gnu::hot]] int NetworkTransport::post(const Note& note, std::span<const Destination> to, Ticket ticket) {
-  const std::size_t bytes = sizeof(Note) + claimed_bytes_;
+  const std::size_t bytes = sizeof(Note) + std::exchange(claimed_bytes_, 0);
+  const Destination& destination = to.front();  // Only messages inside a node have several.
+  Transfer& transfer = begin(Transfer::Kind::sending, ticket);
+  transfer.buffer = claimed_ ? std::move(claimed_) : pool_.take(bytes);
+  transfer.to = destination.process;
   Note own = note;
-  for (const Destination& destination : to) {
-    Transfer& transfer = begin(Transfer::Kind::sending, ticket);
-    if (claimed_ && &destination == &to.back()) {
-      transfer.buffer = std::move(claimed_);
-    } else {
-      transfer.buffer = pool_.take(bytes);
-      if (claimed_) copy_bytes(transfer.buffer.get(), claimed_.get(), bytes);
-    }
-    transfer.to = destination.process;
-    own.tag = destination.tag;
-    std::memcpy(transfer.buffer.get(), &own, sizeof own);
-    fabric_.send(destination.process, kNoteTag, transfer.buffer.get(), bytes, &transfer);
-  }
-  claimed_bytes_ = 0;
-  return static_cast<int>(to.size());
+  own.tag = destination.tag;
+  std::memcpy(transfer.buffer.get(), &own, sizeof own);
+  fabric_.send(destination.process, kNoteTag, transfer.buffer.get(), bytes, &transfer);
+  return 1;
 }
 
 bool NetworkTransport::is_sending(const void* owner, Process to) const {

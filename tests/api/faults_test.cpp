@@ -140,6 +140,35 @@ TEST(Disagreement, AboutOneBlocksLength) {
         {"gatherv"});
 }
 
+TEST(Faults, ACallbackRunsWhenAnotherCallFindsTheFault) {
+  std::binary_semaphore sent(0);
+  std::counting_semaphore<> called(0);
+  run_threads(3, [&](Communicator& comm) {
+    std::vector<int> data(10);
+    if (comm.rank() == 2) return called.acquire();
+    Request first = comm.start().barrier();
+    if (comm.rank() == 1) {
+      const Request second = comm.start().broadcast(data, 1);
+      sent.release();
+      return called.acquire();
+    }
+    first.then([&] {
+      EXPECT_TRUE(first.has_failed());
+      called.release(3);
+    });
+    sent.acquire();
+    EXPECT_FALSE(comm.probe());  // Takes in rank 1's message.
+    expect_in(error_of([&] { comm.barrier(); }), {"ranks disagree"});
+    called.acquire();
+  });
+}
+
+TEST(Faults, AnElementWithoutBytesIsRefused) {
+  run_threads(1, [](Communicator& comm) {
+    expect_in(error_of([&] { comm.submit({.collective = Collective::alltoall, .element_bytes = 0}); }), {"no bytes"});
+  });
+}
+
 TEST(Faults, AnExceptionInOneThreadEndsAll) {
   for (const char* map : {"0", "0,1,2"})
     EXPECT_THROW(run_threads(3,

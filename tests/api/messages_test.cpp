@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <numeric>
+#include <semaphore>
 #include <set>
 #include <thread>
 
@@ -80,6 +81,29 @@ TEST(Abort, EndsTheCallsOfEveryRank) {
                 EXPECT_EQ(error_of([&] { comm.barrier(); }), "rank 1 has aborted this communicator");
               },
               {{"node-map", "0,0,1"}});
+}
+
+TEST(Abort, EndsPersistentCallsToo) {
+  for (const bool by_request : {false, true}) {
+    std::binary_semaphore has_ended(0);
+    run_threads(2, [&](Communicator& comm) {
+      std::vector<int> data(10);
+      Request first = comm.persistent().allreduce(data), second = comm.persistent().allreduce(data);
+      const auto expect_aborted = [](const auto& call) { expect_in(error_of(call), {"rank 1 has aborted"}); };
+      if (comm.rank() == 0) {
+        comm.send(data, 1);
+        expect_aborted([&] { first.start(), first.wait(); });
+        has_ended.release();
+      } else {
+        // Rank 0 has then made both.
+        comm.receive(data, 0);
+        by_request ? (second.start(), second.abort()) : comm.abort();
+        has_ended.acquire();
+      }
+      expect_aborted([&] { first.start(); });
+      expect_aborted([&] { comm.barrier(); });
+    });
+  }
 }
 
 }  // namespace
