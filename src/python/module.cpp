@@ -27,7 +27,9 @@ enum class Manner : std::uint8_t { block, start_and_wait, start };
 /// What Python holds of a task. As a value it needs none of the tables with which nanobind keeps a shared pointer.
 struct Handle {
   std::shared_ptr<Task> task;
+  nb::object endpoint;  ///< Until the task is over: an endpoint that is dropped aborts its tasks.
 };
+using HeldEndpoint = nb::pointer_and_handle<Endpoint>;
 
 /// Runs `turn` unlocked. Once that finds the task over and well, its arrays are no longer needed.
 template <class Turn>
@@ -40,16 +42,16 @@ bool await(Task& task, const Turn& turn) {
 
 /// Returns the task, unless it is to be waited for.
 template <class Start>
-std::optional<Handle> launch(const std::shared_ptr<Task>& task, bool wait, const Start& start) {
+std::optional<Handle> launch(HeldEndpoint endpoint, const std::shared_ptr<Task>& task, bool wait, const Start& start) {
   await(*task, [&] {
     start();
     if (wait) task->wait();
     return wait;
   });
-  return wait ? std::nullopt : std::optional(Handle{task});
+  return wait ? std::nullopt : std::optional(Handle{task, nb::borrow(endpoint.h)});
 }
 
-std::optional<Handle> call(Endpoint& endpoint, Manner manner, nb::handle stream_of, std::string_view collective,
+std::optional<Handle> call(HeldEndpoint endpoint, Manner manner, nb::handle stream_of, std::string_view collective,
                            nb::handle in, nb::handle out, Rank root, std::string_view op,
                            std::optional<std::string_view> format, std::shared_ptr<ErrorFeedback> feedback,
                            MaybeCounts in_counts, MaybeCounts out_counts) {
@@ -68,8 +70,9 @@ std::optional<Handle> call(Endpoint& endpoint, Manner manner, nb::handle stream_
     order.stream = reinterpret_cast<cuda::Stream>(nb::cast<std::uintptr_t>(stream_of(*order.gpu)));
   if (in_counts) order.in.counts = std::move(*in_counts);
   if (out_counts) order.out.counts = std::move(*out_counts);
-  if (manner != Manner::block) return launch(task, manner == Manner::start_and_wait, [&] { endpoint.start(task); });
-  await(*task, [&] { return endpoint.run(task), true; });
+  if (manner != Manner::block)
+    return launch(endpoint, task, manner == Manner::start_and_wait, [&] { endpoint.p->start(task); });
+  await(*task, [&] { return endpoint.p->run(task), true; });
   return std::nullopt;
 }
 
@@ -81,31 +84,39 @@ std::shared_ptr<Task> message_task(Task::Kind kind, nb::handle data) {
 }
 
 template <Task::Kind kind>
-std::optional<Handle> message(Endpoint& endpoint, bool wait, nb::handle data, Rank peer, int tag) {
+std::optional<Handle> message(HeldEndpoint endpoint, bool wait, nb::handle data, Rank peer, int tag) {
   const auto task = message_task(kind, data);
-  return launch(task, wait, [&] { endpoint.start_message(task, peer, tag); });
+  return launch(endpoint, task, wait, [&] { endpoint.p->start_message(task, peer, tag); });
 }
 
-Rank receive_from_any(Endpoint& endpoint, nb::handle data, int tag) {
+Rank receive_from_any(HeldEndpoint endpoint, nb::handle data, int tag) {
   const auto task = message_task(Task::Kind::receive, data);
   Rank sender = 0;
-  launch(task, true, [&] { sender = endpoint.start_receive_from_any(task, tag); });
+  launch(endpoint, task, true, [&] { sender = endpoint.p->start_receive_from_any(task, tag); });
   return sender;
 }
 
-std::vector<Handle> running(Endpoint& endpoint) {
+std::vector<Handle> running(HeldEndpoint endpoint) {
   std::vector<Handle> handles;
-  for (std::shared_ptr<Task>& task : endpoint.running()) handles.push_back({std::move(task)});
+  std::vector<std::shared_ptr<Task>> tasks = (Unlocked(), endpoint.p->running());
+  for (std::shared_ptr<Task>& task : tasks) handles.push_back({std::move(task), nb::borrow(endpoint.h)});
   return handles;
 }
 
-bool wait_for(const Handle& handle, std::optional<double> timeout) {
-  Task& task = *handle.task;
-  return await(task, [&] { return timeout ? task.sleep(*timeout) : (task.wait(), true); });
+template <class Turn>
+bool await(Handle& handle, const Turn& turn) {
+  const bool over = await(*handle.task, turn);
+  if (over) std::exchange(handle.endpoint, {}).reset();
+  return over;
 }
 
-bool test(const Handle& handle) {
-  return await(*handle.task, [&] { return handle.task->test(); });
+bool wait_for(Handle& handle, std::optional<double> timeout) {
+  Task& task = *handle.task;
+  return await(handle, [&] { return timeout ? task.sleep(*timeout) : (task.wait(), true); });
+}
+
+bool test(Handle& handle) {
+  return await(handle, [&] { return handle.task->test(); });
 }
 
 std::unique_ptr<Endpoint> connect(Rank rank, int size, const nb::callable& allgather, const SettingValues& settings) {
@@ -160,7 +171,7 @@ void define(nb::module_& module) {
       .def("send", message<Task::Kind::send>)
       .def("receive", message<Task::Kind::receive>)
       .def("receive_from_any", receive_from_any)
-      .def("running", running, unlocked)
+      .def("running", running)
       .def("split", &Endpoint::split, unlocked)
       .def("duplicate", &Endpoint::duplicate, unlocked)
       .def("set_timeout", &Endpoint::set_timeout, unlocked)

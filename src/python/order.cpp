@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "communicator/compression.hpp"
+#include "links/text.hpp"
 #include "python/divide.hpp"
 #include "schedule/call.hpp"
 #include "tutti/error.hpp"
@@ -15,6 +16,7 @@ namespace tutti::python {
 namespace {
 
 using enum Collective;
+using links::index_of;
 
 /// The names of an enumeration's first values.
 template <class Enumeration, std::size_t count>
@@ -22,13 +24,6 @@ std::vector<std::string_view> names_of() {
   std::vector<std::string_view> names(count);
   for (std::size_t i = 0; i < count; ++i) names[i] = name_of(static_cast<Enumeration>(i));
   return names;
-}
-
-std::size_t index_of(std::string_view what, std::string_view name, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, name);
-  if (found != names.end()) return found - names.begin();
-  throw Error(Error::Kind::argument,
-              fmt::format("there is no {} '{}'; use one of {}", what, name, fmt::join(names, ", ")));
 }
 
 std::span<std::byte> whole(const Side& side) {

@@ -29,7 +29,7 @@ void Task::watch() {
 }
 
 void Task::finish() {
-  order.finish(ranks_);
+  if (!request_.has_failed()) order.finish(ranks_);
   announce();
 }
 

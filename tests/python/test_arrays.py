@@ -137,7 +137,7 @@ def test_bad_arguments(alone):
         "this ndarray is not one": lambda: alone.allreduce(data.astype(object)),
         "this str is not one": lambda: alone.allreduce("text", data),
         "array of numbers": lambda: alone.allreduce(data.astype(">f8")),
-        "no operation 'mean'; use one of sum": lambda: alone.allreduce(data, op="mean"),
+        "no operation 'mean'; choose from sum": lambda: alone.allreduce(data, op="mean"),
         "no format 'int4'": lambda: alone.allreduce(data, compress="int4"),
         "a list was given": lambda: alone.allreduce([data]),
         "avg is not defined on bool": lambda: alone.allreduce(data > 0, op="avg"),
@@ -163,6 +163,38 @@ def test_arrays_are_let_go(alone):
     alone.start.allreduce(data)
     alone.close()
     assert sys.getrefcount(data) == references
+
+
+def drop_the_communicator(comm):
+    data = np.ones(4)
+    if comm.rank == 1:
+        comm.receive(np.empty(1), 0)
+    request = comm.duplicate().start.allreduce(data)
+    if comm.rank == 0:
+        comm.send(np.empty(1), 1)
+    request.wait()
+    return data.tolist()
+
+
+def test_a_request_keeps_its_communicator():
+    assert tutti.spawn(drop_the_communicator, 2) == [[2] * 4] * 2
+
+
+def withdraw_calls(comm):
+    data = np.arange(1000.0)
+    twin = comm.duplicate()
+    if comm.rank == 0:
+        requests = [twin.start.receive(data[::2], 1), twin.start.allreduce(np.ones(500), data[1::2], op="avg")]
+        twin.abort()
+        for request in requests:
+            with pytest.raises(tutti.PeerError):
+                request.wait()
+    comm.barrier()
+    assert_array_equal(data, np.arange(1000.0))
+
+
+def test_a_failed_call_leaves_a_strided_array_alone():
+    tutti.spawn(withdraw_calls, 2)
 
 
 def drop_requests(comm):
