@@ -9,7 +9,6 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 FRAME = """
-import torch
 import torch.distributed as dist
 {}
 dist.all_reduce(total := torch.ones(1))
@@ -28,7 +27,7 @@ def output_of(tmp_path, program, **variables):
 
 
 (README,), (START, COMPRESSION, ARRAYS) = examples("README.md"), examples("docs/pytorch.md")
-MODEL = "model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))\nmodel."
+MODEL = "import torch\nmodel = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))\nmodel."
 
 
 @pytest.mark.parametrize("example", [README, START, COMPRESSION.replace("\nmodel.", f"\n{MODEL}")], ids=range(3))
