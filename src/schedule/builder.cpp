@@ -24,6 +24,7 @@ bool continues(const Value& earlier, const Value& later) {
 ScheduleBuilder::ScheduleBuilder(int ranks, Pacing pacing, const Reduction* reduction, bool compressed)
     : partial_(reduction != nullptr && reduction->partial_bytes != reduction->element_bytes ? Encoding::partial
                                                                                             : Encoding::exact),
+      ranks_(ranks),
       links_(ranks / kPageRanks + 1) {
   schedule_.reduction = reduction;
   schedule_.pacing = pacing;
@@ -38,10 +39,10 @@ ScheduleBuilder::ScheduleBuilder(int ranks, Pacing pacing, const Reduction* redu
 }
 
 inline ScheduleBuilder::Link& ScheduleBuilder::link(Action action, Rank peer) {
-  std::unique_ptr<Page>& page = links_[peer / kPageRanks];
-  if (!page) [[unlikely]]
-    page = std::make_unique<Page>();
-  return (*page)[peer % kPageRanks][action == Action::send ? 1 : 0];
+  Page& page = links_[peer / kPageRanks];
+  if (page.empty()) [[unlikely]]
+    page = Page(std::min(ranks_, kPageRanks));
+  return page[peer % kPageRanks][action == Action::send ? 1 : 0];
 }
 
 /// Most of a large schedule's time goes into touching fresh pages. A table that turns out to grow with the ranks
@@ -155,8 +156,8 @@ void ScheduleBuilder::list_ports() {
   const std::array ports = {&schedule_.inbound, &schedule_.outbound};
   for (const int side : {0, 1}) {
     std::uint32_t total = 0;  // Replaces each link's count by the count of those before it.
-    for (const std::unique_ptr<Page>& page : links_)
-      for (int peer = 0; page && peer < kPageRanks; ++peer) total += std::exchange((*page)[peer][side].messages, total);
+    for (Page& page : links_)
+      for (auto& peer : page) total += std::exchange(peer[side].messages, total);
     ports[side]->resize(total);
   }
   for (StepIndex index = 0; index < std::ssize(schedule_.steps); ++index) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -61,7 +60,7 @@ class ScheduleBuilder {
     StepIndex last = kNoStep;  // It may grow while its stage lasts.
   };
   static constexpr int kPageRanks = 64;
-  using Page = std::array<std::array<Link, 2>, kPageRanks>;
+  using Page = std::vector<std::array<Link, 2>>;
 
   Link& link(Step::Action action, Rank peer);
   /// Finds or adds the step that carries a value, and returns the value's place in it.
@@ -75,8 +74,9 @@ class ScheduleBuilder {
 
   Schedule schedule_;
   Encoding partial_;
-  std::vector<std::unique_ptr<Page>> links_;  // Paged, so that a rank with few peers pays little for many ranks.
-  std::vector<StepIndex> operand_step_;       // Whose each of schedule_.operands is, until finish() groups them.
+  int ranks_;
+  std::vector<Page> links_;              // Paged, so that a rank with few peers pays little for many ranks.
+  std::vector<StepIndex> operand_step_;  // Whose each of schedule_.operands is, until finish() groups them.
   std::vector<std::pair<StepIndex, Dependency>> orders_;
   StepIndex stage_start_ = 0;
   bool interleaved_ = false;  // Whether some step's operands do not lie side by side.
