@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tutti._collectives import Array, Collectives
 from tutti._core import Endpoint, Manner, Request
 
-_open: "weakref.WeakSet[Communicator]" = weakref.WeakSet()
+_open: "weakref.WeakSet[Endpoint]" = weakref.WeakSet()
 
 
 class Communicator(Collectives[None]):
@@ -25,7 +25,7 @@ class Communicator(Collectives[None]):
         self.size = endpoint.size
         self.start: Collectives[Request] = Collectives(endpoint, Manner.start, stream_of)
         self._start_and_wait: Collectives[None] = Collectives(endpoint, Manner.start_and_wait, stream_of)
-        _open.add(self)
+        _open.add(endpoint)
 
     def follow_streams(self, stream_of: Callable[[int], int]) -> None:
         """From now on a call on a GPU's arrays follows the work on the stream `stream_of(device)`, not the default."""
@@ -69,5 +69,5 @@ class Communicator(Collectives[None]):
 @atexit.register
 def close_all() -> None:
     """Aborts whatever is still running, so that it cannot hold up the exit."""
-    for communicator in list(_open):
-        communicator._endpoint.close(False)
+    for endpoint in list(_open):
+        endpoint.close(False)

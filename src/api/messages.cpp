@@ -19,6 +19,7 @@ Error Route::explain(const Dispute& dispute) const {
     case Dispute::Kind::died: return error(Error::Kind::peer, fmt::format("rank {} has died or left the job", rank(0)));
     case Dispute::Kind::aborted: return error(Error::Kind::peer, fmt::format("rank {} has aborted it", rank(0)));
     case Dispute::Kind::broken: return error(Error::Kind::peer, fmt::format("the network of rank {} failed", rank(0)));
+    case Dispute::Kind::starved: return error(Error::Kind::system, fmt::format("rank {} ran out of memory", rank(0)));
     default: break;
   }
   const int sender = rank(0) == from ? 0 : 1;

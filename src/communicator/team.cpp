@@ -15,7 +15,7 @@ constexpr std::uint64_t kQueueSalt = std::uint64_t{1} << 62;
 }  // namespace
 
 Team::Team(Runtime& runtime, std::uint64_t id, std::shared_ptr<Group> group, Team* parent)
-    : context_(id, group->members()), runtime_(runtime), group_(std::move(group)), wants_seat_(parent == nullptr) {
+    : context_(id, group->members()), runtime_(runtime), group_(std::move(group)) {
   runtime_.engine().open(context_, parent != nullptr ? &parent->context_ : nullptr);
 }
 
@@ -105,6 +105,7 @@ void Team::run(const Call& call, const Buffers& buffers) {
   // Ranks may start their persistent calls in any order, so each counts its starts by itself.
   context_.begin(call.signature);
   pending.team_ = std::make_shared<Team>(runtime_, mix(context_.id(), ~context_.sequence()), group_, this);
+  pending.team_->wants_seat_ = false;
   end_call();
   if (!pending.manifest_ && !is_empty(call.signature.collective, call.signature.bytes)) pending.find_schedule();
 }

@@ -50,8 +50,8 @@ class Pending {
 /// One thread at a time makes calls. A call throws Failure if the team has failed, then or earlier.
 class Team : public std::enable_shared_from_this<Team> {
  public:
-  /// Needs no messages. All ranks give the same `id`, which no other team of the job has. The team of a persistent call
-  /// has a `parent`.
+  /// Needs no messages. All ranks give the same `id`, which no other team of the job has. It fails with its `parent`,
+  /// and the reverse.
   Team(Runtime& runtime, std::uint64_t id, std::shared_ptr<Group> group, Team* parent = nullptr);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
@@ -131,7 +131,7 @@ class Team : public std::enable_shared_from_this<Team> {
   std::unique_ptr<Manifest> manifest_;
   std::unique_ptr<Operation> manifest_operation_;
   std::optional<std::unique_ptr<ShortQueue>> queue_;  // Null if the team can have none.
-  bool wants_seat_;
+  bool wants_seat_ = true;
 };
 
 }  // namespace tutti

@@ -7,6 +7,7 @@
 
 #include "cuda/allocation.hpp"
 #include "cuda/jobs.hpp"
+#include "tutti/error.hpp"
 
 struct CUstream_st;
 struct CUevent_st;
@@ -48,6 +49,11 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] virtual std::string bus_id() const = 0;
   /// Whether cudaDeviceReset has destroyed its streams, events and kernels. They may then only be dropped.
   [[nodiscard]] virtual bool was_reset() const noexcept = 0;
+  void refuse_if_reset() const {
+    if (was_reset())
+      throw Error(Error::Kind::system,
+                  "GPU " + std::to_string(ordinal()) + " has been reset since the group first used it");
+  }
   /// Lets this device's kernels read what `other` allocates, and says whether the hardware can.
   virtual bool reach(Device& other) = 0;
 

@@ -38,8 +38,7 @@ std::uint64_t balance_of(const Schedule& schedule, Rank me) {
 }
 
 /// CUDA forbids freeing memory that another process still maps, and ranks need not end their stations together. So a
-/// pool is kept for the process's next station. One that is lost stays too: it keeps its device from unloading kernels
-/// that the reset has taken.
+/// pool is kept for the process's next station.
 std::shared_ptr<Allocation> take_pool(Device& device, std::uint64_t bytes) {
   static std::mutex lock;
   static auto& pools = *new std::multimap<int, std::shared_ptr<Allocation>>;  // By device.

@@ -110,8 +110,8 @@ class Context {
   [[nodiscard]] const Dispute& dispute() const { return dispute_; }
 
   Inquiry inquiry;
-  /// A communicator's context and those of its persistent calls form a ring, and fail together. Under the engine's
-  /// lock.
+  /// A communicator's context and those that serve it, as for persistent calls, form a ring, and fail together. Under
+  /// the engine's lock.
   Context *next_kin = this, *previous_kin = this;
   bool has_parent = false;
 

@@ -60,7 +60,7 @@ HostLeaders::HostLeaders(Comm& comm) : whole_(*comm.team) {
   for (int position = domain.first; position < domain.end; ++position)
     processes.push_back(comm.group->members().processes[layout.rank_at(position)]);
   const std::uint64_t id = mix(mix(comm.id, ~std::uint64_t{0}), processes.front());
-  neighbours_ = std::make_unique<Team>(*job->runtime, id, job->runtime->group(std::move(processes)));
+  neighbours_ = std::make_unique<Team>(*job->runtime, id, job->runtime->group(std::move(processes)), comm.team.get());
   check(call_host(Name::Comm_split, comm.handle, neighbours_->rank() == 0 ? 0 : int{MPI_UNDEFINED}, 0, &leaders_));
   if (leaders_ != MPI_COMM_NULL) PMPI_Comm_set_errhandler(leaders_, MPI_ERRORS_RETURN);
   ++living;

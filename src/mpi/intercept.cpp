@@ -36,16 +36,29 @@ void compress(const Interception& call, const Comm& comm, Translation& translati
   translation.buffers.types = tables.types.data();
 }
 
+/// If a rank went on after `work` had failed, its peers would take its next call for this one.
+template <class Work>
+void or_abort(Team& team, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    team.abort();
+    throw;
+  }
+}
+
 void run(const Interception& call, Comm& comm, Translation& translation) {
   Team& team = *comm.team;
-  if (job->gpu && job->gpu->run(call, comm, translation)) return;
   std::optional<Staging> staging;
-  if (translation.obstacles.any())
-    staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
-  if (HostLeaders* leaders = HostLeaders::serving(comm, translation.call.signature))
-    leaders->allreduce(translation.call, translation.buffers);
-  else
-    team.run(translation.call, translation.buffers);
+  or_abort(team, [&] {
+    if (job->gpu && job->gpu->run(call, comm, translation)) return;
+    if (translation.obstacles.any())
+      staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank()).load();
+    if (HostLeaders* leaders = HostLeaders::serving(comm, translation.call.signature))
+      leaders->allreduce(translation.call, translation.buffers);
+    else
+      team.run(translation.call, translation.buffers);
+  });
   if (staging) staging->unload();
 }
 
@@ -67,12 +80,15 @@ void keep_types(const Interception& call, Team& team, const Buffers& buffers, Re
 
 void launch(const Interception& call, Team& team, Translation& translation, Request::Taken request,
             std::uint64_t bytes) {
+  if (call.request == nullptr) refuse(MPI_ERR_REQUEST, "the pointer for the request is null");
   request->bytes = bytes;
-  keep_types(call, team, translation.buffers, *request);
-  if (translation.obstacles.any())
-    request->staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank())
-        .keep_types();
-  *call.request = Request::launch(std::move(request), translation.call, translation.buffers);
+  or_abort(team, [&] {
+    keep_types(call, team, translation.buffers, *request);
+    if (translation.obstacles.any())
+      request->staging.emplace(translation, call.blocks(call.arguments, team.rank(), team.size()), team.rank())
+          .keep_types();
+    *call.request = Request::launch(std::move(request), translation.call, translation.buffers);
+  });
 }
 
 /// Runs or starts the call unless the host must.
@@ -89,13 +105,7 @@ Route take(const Interception& call, Comm& comm, std::uint64_t& bytes) {
     if (route == Route::tutti) {
       compress(call, comm, translation, tables);
       if (job->report) bytes = bytes_of(translation.call, team.rank(), team.size());
-      if (request && call.request == nullptr) refuse(MPI_ERR_REQUEST, "the pointer for the request is null");
-      try {
-        request ? launch(call, team, translation, std::move(request), bytes) : run(call, comm, translation);
-      } catch (...) {
-        team.abort();  // Or the peers would take this rank's next call for this one.
-        throw;
-      }
+      request ? launch(call, team, translation, std::move(request), bytes) : run(call, comm, translation);
       return route;
     }
   }

@@ -35,6 +35,7 @@ GpuQueue::Entry GpuQueue::make_entry(Task& task, int ordinal) {
   auto found = gpus_.find(ordinal);
   if (found == gpus_.end()) found = gpus_.try_emplace(ordinal, cuda::open_device(ordinal)).first;
   Gpu& gpu = found->second;
+  gpu.lane.device().refuse_if_reset();
   const std::lock_guard hold(lock_);
   if (gpu.spare_events.empty()) gpu.spare_events.push_back(gpu.lane.device().make_event());
   Entry entry = {&task, nullptr, &gpu, std::move(gpu.spare_events.back())};

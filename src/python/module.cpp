@@ -97,8 +97,9 @@ Rank receive_from_any(HeldEndpoint endpoint, nb::handle data, int tag) {
 }
 
 std::vector<Handle> running(HeldEndpoint endpoint) {
-  std::vector<Handle> handles;
   std::vector<std::shared_ptr<Task>> tasks = (Unlocked(), endpoint.p->running());
+  std::vector<Handle> handles;
+  handles.reserve(tasks.size());
   for (std::shared_ptr<Task>& task : tasks) handles.push_back({std::move(task), nb::borrow(endpoint.h)});
   return handles;
 }
@@ -163,7 +164,7 @@ void define(nb::module_& module) {
   nb::class_<Handle>(module, "Request", "A collective or a message that goes on in the background.", nb::pooled())
       .def("wait", wait_for, nb::arg("timeout") = nb::none())
       .def("test", test);
-  nb::class_<Endpoint>(module, "Endpoint")
+  nb::class_<Endpoint>(module, "Endpoint", nb::is_weak_referenceable())
       .def_prop_ro("rank", &Endpoint::rank)
       .def_prop_ro("size", &Endpoint::size)
       .def("call", call, required, optional, required, optional, optional, required, required, optional, optional,

@@ -336,7 +336,8 @@ TEST(DeviceGroup, OutlivesAReset) {
   NEEDS_EMULATOR;
   DeviceGroup unused({6, 7}), used({6, 7});
   DRIVER_FUNCTION(cuDevicePrimaryCtxReset_v2)(7);
-  EXPECT_EQ(error_of([&] { used[0].barrier(), used[1].barrier(); }), "GPU 7 has been reset since the group was made");
+  EXPECT_EQ(error_of([&] { used[0].barrier(), used[1].barrier(); }),
+            "GPU 7 has been reset since the group first used it");
 }
 
 TEST(Emulator, CatchesTheHostAndRaces) {

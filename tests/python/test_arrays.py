@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tutti
+from tutti._communicator import close_all
 
 
 class OnlyDlpack:
@@ -178,6 +179,17 @@ def drop_the_communicator(comm):
 
 def test_a_request_keeps_its_communicator():
     assert tutti.spawn(drop_the_communicator, 2) == [[2] * 4] * 2
+
+
+def leave_a_request_behind(comm):
+    request = comm.duplicate().start.receive(np.empty(1), 1 - comm.rank)
+    close_all()
+    with pytest.raises(tutti.PeerError, match="aborted"):
+        request.wait()
+
+
+def test_the_exit_ends_a_request_that_has_outlived_its_communicator():
+    tutti.spawn(leave_a_request_behind, 2, timeout=30)
 
 
 def withdraw_calls(comm):

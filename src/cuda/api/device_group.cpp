@@ -119,9 +119,7 @@ class DeviceGroup::State {
   }
 
   void check_devices() const {
-    for (const auto& [ordinal, device] : devices_)
-      if (device->was_reset())
-        throw Error(Error::Kind::system, fmt::format("GPU {} has been reset since the group was made", ordinal));
+    for (const auto& [ordinal, device] : devices_) device->refuse_if_reset();
   }
 
   void forget_calls() {

@@ -46,7 +46,7 @@ auto& counters = *new std::map<std::string, Counter>;
 CUctx_st contexts[kGpus];
 char functions[kGpus][std::size(kKernelNames)];
 std::int64_t resources = 0;
-/// The streams, events and modules that no reset has destroyed, with their devices.
+/// The device of each stream, event and module, or kHost once a reset has destroyed it.
 auto& handles = *new std::map<const void*, int>;
 // Not a vector, which would be gone before the static destructors that still need it.
 thread_local std::array<CUcontext, 8> pushed;
@@ -73,7 +73,7 @@ T* made(T* handle) {
 
 template <class T>
 T* live(T* handle) {
-  if (!handles.contains(handle)) fault("a handle is used after a reset");
+  if (handles.at(handle) == kHost) fault("a handle is used after a reset");
   return handle;
 }
 
@@ -194,7 +194,8 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   ENTER;
   for (auto next = machine().allocations.begin(); next != machine().allocations.end();)
     if (const auto& [address, memory] = *next++; memory.ordinal == device) release(address);
-  std::erase_if(handles, [&](const auto& handle) { return handle.second == device; });
+  for (auto& [handle, ordinal] : handles)
+    if (ordinal == device) ordinal = kHost;
   return CUDA_SUCCESS;
 }
 
