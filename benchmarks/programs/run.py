@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import random
 import re
 import subprocess
 import sys
@@ -51,7 +52,12 @@ def calls_in(report: str) -> list[int]:
 
 def compare(program: Program, launcher: list[str], tutti: str, rounds: int) -> str:
     reported = run(program, launcher, [tutti, "run", "--report"])
-    pairs = [(run(program, launcher, []), run(program, launcher, [tutti, "run"])) for _ in range(rounds)]
+    # In a fixed order, one side may always get the pages that a hypervisor has just taken back.
+    dice = random.Random(0)
+    pairs = []
+    for _ in range(rounds):
+        outcomes = {ours: run(program, launcher, [tutti, "run"] if ours else []) for ours in dice.sample([0, 1], 2)}
+        pairs.append((outcomes[0], outcomes[1]))
     expected = pairs[0][0].answer
     for outcome in (reported, *(ours for _, ours in pairs)):
         if len(outcome.answer) != len(expected) or not all(
